@@ -1,0 +1,23 @@
+"""Ask a real Argo CD what it will do. The names exported here are the whole public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._errors import LabError
+from ._waiting import consistently, eventually
+
+if TYPE_CHECKING:
+    from ._app import App
+    from ._lab import Lab
+    from ._repo import Repo
+
+__all__ = ["App", "Lab", "LabError", "Repo", "consistently", "eventually"]
+
+# Every pytest run imports this package, so the classes that need heavy libraries load on demand.
+_LAZY = {"App": "._app", "Lab": "._lab", "Repo": "._repo"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)

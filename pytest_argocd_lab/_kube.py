@@ -1,0 +1,228 @@
+"""The Kubernetes API as plain dicts, over the kubernetes client."""
+
+from __future__ import annotations
+
+import builtins
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import urllib3
+from kubernetes.client import ApiClient, Configuration
+from kubernetes.config import load_kube_config
+from kubernetes.dynamic import DynamicClient
+from kubernetes.dynamic.exceptions import DynamicApiError
+
+from ._errors import LabError
+
+Object = dict[str, Any]
+APPLICATION = "Application.argoproj.io"
+PROJECT = "AppProject.argoproj.io"
+MANAGER = "argocd-lab"
+
+
+class ApiError(LabError):
+    """`status` is the HTTP status, or 0 when the server gave no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class UnknownKind(LabError):
+    pass
+
+
+@dataclass(frozen=True)
+class _Resource:
+    base: str
+    plural: str
+    namespaced: bool
+
+    def path(self, name: str | None, namespace: str | None) -> str:
+        scope = ["namespaces", namespace] if self.namespaced and namespace else []
+        parts = [*scope, self.plural, *([] if name is None else [name])]
+        return "/".join([self.base, *(quote(part, safe="") for part in parts)])
+
+
+def dig(data: Any, *keys: str, default: Any = None) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return default if data is None else data
+
+
+def condition(obj: Object, kind: str) -> Object:
+    conditions = dig(obj, "status", "conditions", default=[])
+    return next((entry for entry in conditions if entry.get("type") == kind), {})
+
+
+def qualified_kind(obj: Object) -> str:
+    """The "Kind.group" of a manifest, or of an entry in an Application's status."""
+    group = obj.get("group") or obj.get("apiVersion", "").rpartition("/")[0]
+    return f"{obj['kind']}.{group}" if group else str(obj["kind"])
+
+
+def manifest(
+    api_version: str, kind: str, name: str, namespace: str | None = None, **fields: Any
+) -> Object:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def labelled(obj: Object, labels: dict[str, str]) -> Object:
+    merged = {**dig(obj, "metadata", "labels", default={}), **labels}
+    return {**obj, "metadata": {**obj.get("metadata", {}), "labels": merged}}
+
+
+class Kube:
+    def __init__(self, kubeconfig: Path) -> None:
+        configuration = Configuration()
+        load_kube_config(
+            str(kubeconfig),
+            client_configuration=configuration,
+            persist_config=False,
+            temp_file_path=str(kubeconfig.parent),
+        )
+        if urlsplit(configuration.host).hostname in ("127.0.0.1", "localhost", "::1", "0.0.0.0"):
+            configuration.proxy = None  # as kubectl does
+        # The client's own discovery would write to the shared temporary folder.
+        self._client = DynamicClient(ApiClient(configuration), discoverer=lambda *_: None)
+        self._resources: dict[str, _Resource] = {}
+
+    def get(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
+        return self._unless_absent("GET", self.path(kind, name, namespace))
+
+    def list(self, kind: str, namespace: str | None = None, **query: str) -> builtins.list[Object]:
+        answer = self.call("GET", self.path(kind, None, namespace), query=query)
+        heading = {"apiVersion": answer["apiVersion"], "kind": answer["kind"].removesuffix("List")}
+        return [{**heading, **item} for item in answer["items"]]
+
+    def create(self, obj: Object, **query: str) -> Object:
+        path = self.path(qualified_kind(obj), None, obj["metadata"].get("namespace"))
+        return self.call("POST", path, obj, _strict(query))
+
+    def apply(self, obj: Object) -> Object:
+        metadata = obj["metadata"]
+        path = self.path(qualified_kind(obj), metadata["name"], metadata.get("namespace"))
+        return self.call("PATCH", path, obj, _strict({}), "application/apply-patch+yaml")
+
+    def patch(
+        self, kind: str, name: str, namespace: str | None, patch: Object, status: bool = False
+    ) -> Object | None:
+        """A JSON merge patch; for the status, a strategic one. None if the object is gone."""
+        path = self.path(kind, name, namespace) + ("/status" if status else "")
+        flavour = "strategic-merge" if status else "merge"
+        content_type = f"application/{flavour}-patch+json"
+        return self._unless_absent("PATCH", path, patch, _strict({}), content_type)
+
+    def delete(self, kind: str, name: str, namespace: str | None = None, **options: Any) -> None:
+        body = {"propagationPolicy": "Background", **options}
+        self._unless_absent("DELETE", self.path(kind, name, namespace), body)
+
+    def logs(self, pod: str, namespace: str, container: str, **query: str) -> str:
+        path = self.path("Pod", pod, namespace) + "/log"
+        answer = self._request("GET", path, None, {"container": container, **query})
+        return str(answer.data.decode(errors="replace"))
+
+    def watch(self, kind: str, **query: str) -> Iterator[Object]:
+        path = self.path(kind, None, None)
+        for line in self._request("GET", path, None, {"watch": "true", **query}, timeout=None):
+            yield json.loads(line)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        query: dict[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Object:
+        answer: Object = json.loads(self._request(method, path, body, query, content_type).data)
+        return answer
+
+    def is_ready(self) -> bool:
+        try:
+            return bool(self._request("GET", "/readyz", None, None, timeout=5).data == b"ok")
+        except ApiError:
+            return False
+
+    def serves(self, kind: str) -> bool:
+        try:
+            return bool(self.path(kind, None, None))
+        except UnknownKind:
+            return False
+
+    def path(self, kind: str, name: str | None, namespace: str | None) -> str:
+        if name == "":
+            raise LabError(f"The name of the {kind} is empty.")
+        if kind not in self._resources:
+            self._resources[kind] = self._discover(kind)
+        return self._resources[kind].path(name, namespace)
+
+    def _discover(self, kind: str) -> _Resource:
+        """Accepts what kubectl does: a kind, a plural or a short name, with or without a group."""
+        wanted, _, group = kind.lower().partition(".")
+        bases = [] if group else ["/api/v1"]
+        for served in self.call("GET", "/apis")["groups"]:
+            if group in ("", served["name"]):
+                bases += [f"/apis/{version['groupVersion']}" for version in served["versions"]]
+        for base in bases:
+            try:
+                resources = self.call("GET", base)["resources"]
+            except ApiError as error:
+                if error.status in (404, 503):  # an extension server that is down
+                    continue
+                raise
+            for entry in resources:
+                names = [entry["kind"].lower(), entry["name"], *entry.get("shortNames", [])]
+                if wanted in names and "/" not in entry["name"]:
+                    return _Resource(base, entry["name"], entry["namespaced"])
+        raise UnknownKind(
+            f"The cluster has no kind {kind!r}. Check the spelling, or apply its CRD first."
+        )
+
+    def _unless_absent(self, method: str, path: str, *arguments: Any) -> Object | None:
+        try:
+            return self.call(method, path, *arguments)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        body: Object | None,
+        query: dict[str, str] | None,
+        content_type: str = "application/json",
+        timeout: float | None = 30,
+    ) -> Any:
+        try:
+            return self._client.request(
+                method,
+                path,
+                body,
+                query_params=[*(query or {}).items()],
+                content_type=content_type,
+                serialize=False,
+                _request_timeout=timeout and (timeout, timeout),
+            )
+        except DynamicApiError as error:
+            raise ApiError(error.status or 0, _message(error)) from None
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, f"The Kubernetes API does not answer: {error}") from None
+
+
+def _strict(query: dict[str, str]) -> dict[str, str]:
+    return {"fieldManager": MANAGER, "fieldValidation": "Strict", **query}
+
+
+def _message(error: DynamicApiError) -> str:
+    try:
+        return str(json.loads(error.body)["message"])
+    except (TypeError, ValueError, KeyError):
+        return str(error.body or error.reason)

@@ -1,0 +1,9 @@
+"""What a test may need beyond Argo CD itself. Each backend says which of these it lacks."""
+
+SIMULATED_NODE = "simulated-node"
+REAL_PODS = "real-pods"
+UPSTREAM_WORKLOADS = "upstream-workloads"
+DEFAULT_TRACKING = "default-tracking"
+ARGOCD_CLI = "argocd-cli"
+
+ALL = (SIMULATED_NODE, REAL_PODS, UPSTREAM_WORKLOADS, DEFAULT_TRACKING, ARGOCD_CLI)

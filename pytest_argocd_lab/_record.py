@@ -1,0 +1,99 @@
+"""A lab's folder, and the record in it from which everything above the backends works."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ._errors import LabError
+from ._files import read_json, write_json
+from ._settings import Settings
+
+STATE_FORMAT = 1
+OWNER_LABEL = "argocd-lab/id"
+FOLDER_PREFIX = "argocd-lab-"
+
+
+class LabFolder:
+    """Private to the user. It holds all that is needed to use the lab and to remove it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.name.removeprefix(FOLDER_PREFIX)
+        self.request = path / "request.json"
+        self.record = path / "record.json"
+        self.failure = path / "failure.txt"
+        self.progress = path / "progress.jsonl"
+        self.keeper_pid = path / "keeper.pid"
+        self.kubeconfig = path / "kubeconfig"
+        self.argocd_kubeconfig = path / "kubeconfig-argocd"  # `argocd --core` needs its namespace
+        self.server_address = path / "argocd-server.json"
+        self.ledgers = path / "ledgers"
+        self.simulated = path / "simulated"
+        self.logs = path / "logs"
+        self.work = path / "work"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {OWNER_LABEL: self.id}
+
+    @property
+    def selector(self) -> str:
+        return f"{OWNER_LABEL}={self.id}"
+
+    def write_request(self, settings: Settings, keep: bool) -> None:
+        write_json(
+            self.request, {"format": STATE_FORMAT, "keep": keep, "settings": asdict(settings)}
+        )
+
+    def settings(self) -> Settings:
+        return Settings(**self._read(self.request)["settings"])
+
+    def is_kept(self) -> bool:
+        return bool(self._read(self.request)["keep"])
+
+    def write_record(self, record: Record) -> None:
+        write_json(self.record, {"format": STATE_FORMAT, "record": asdict(record)})
+
+    def read_record(self) -> Record:
+        return Record(**self._read(self.record)["record"])
+
+    def raise_failure(self) -> None:
+        if self.failure.exists():
+            raise LabError(self.failure.read_text(encoding="utf-8"))
+
+    def _read(self, path: Path) -> Any:
+        try:
+            state = read_json(path)
+        except ValueError as error:
+            raise LabError(f"{path} is damaged ({error}). Restore or delete its folder.") from None
+        if state is None:
+            raise LabError(f"{path} is missing. Delete its folder.")
+        if state["format"] > STATE_FORMAT:
+            raise LabError(f"{path} is from a newer pytest-argocd-lab. Upgrade to use that lab.")
+        return state
+
+
+@dataclass(frozen=True)
+class Record:
+    backend: str
+    argocd_version: str
+    argocd_namespace: str
+    timing: str
+    git_url: str  # a repo's URL for Argo CD is this plus "<name>.git"
+    git_push_url: str  # the same for this machine
+    git_root: str  # the daemon's folder of repos
+    git_shell: list[str]  # runs a command beside the daemon; empty when that is this machine
+    kubectl: str
+    argocd: str | None = None  # None: fetched on first use
+    tools: dict[str, str] = field(default_factory=dict)  # name to version
+    unmet_needs: dict[str, str] = field(default_factory=dict)  # need to reason
+    notices: list[str] = field(default_factory=list)
+
+    def headline(self) -> str:
+        tools = ", ".join(f"{name} {version}" for name, version in self.tools.items())
+        return (
+            f"Argo CD v{self.argocd_version} on the {self.backend} backend, "
+            f"{self.timing} timing ({tools})"
+        )

@@ -1,0 +1,66 @@
+"""What a user asks of a lab, checked once for pytest and for the command line."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from ._errors import LabError
+from ._version import Version
+
+DEFAULT_VERSION = "3.5.2"
+OLDEST_VERSION = "2.12"
+BACKENDS = ("embedded", "kind", "existing")
+TIMINGS = ("fast", "stock")
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: str = "embedded"
+    version: str | None = None  # None when nobody named one
+    timing: str = "fast"
+    sandbox: bool = True
+    context: str | None = None
+    kubeconfig: str | None = None  # where to read the context from
+    cluster_name: str | None = None
+    kind_image: str | None = None
+    kind_bin: str | None = None
+    kubectl_bin: str | None = None
+
+
+def make_settings(
+    backend: str | None, version: str | None, timing: str | None, **others: Any
+) -> Settings:
+    """Fills the gaps from the environment and the defaults, and refuses what cannot work."""
+    default_backend = "embedded" if sys.platform == "linux" else "kind"
+    backend = backend or os.environ.get("ARGOCD_LAB_BACKEND") or default_backend
+    version = version or os.environ.get("ARGOCD_LAB_VERSION")
+    settings = Settings(
+        backend=_one_of(BACKENDS, backend, "backend"),
+        version=release_name(version) if version else None,
+        timing=_one_of(TIMINGS, timing or "fast", "timing"),
+        **others,
+    )
+    if settings.backend == "existing" and not settings.context:
+        raise LabError(
+            "The existing backend never assumes the current context. Name one with "
+            "--lab-context NAME; `kubectl config get-contexts` lists them."
+        )
+    return settings
+
+
+def release_name(text: str) -> str:
+    """Turns "v3.4.3" or " 3.4.3" into "3.4.3"."""
+    if not re.fullmatch(r"[vV]?\d+\.\d+\.\d+(-rc\d+)?", text.strip()):
+        raise LabError(f"{text!r} is not an Argo CD release. Name all three numbers, as in 3.4.3.")
+    version = Version(text.strip())
+    if version < OLDEST_VERSION:
+        raise LabError(f"Argo CD {version} is too old for the lab. Name {OLDEST_VERSION} or later.")
+    return str(version)
+
+
+def _one_of(choices: tuple[str, ...], text: str, what: str) -> str:
+    if text.strip().lower() not in choices:
+        raise LabError(f"There is no lab {what} {text!r}. Choose from: {', '.join(choices)}.")
+    return text.strip().lower()

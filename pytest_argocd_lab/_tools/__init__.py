@@ -1,0 +1,1 @@
+"""Which programs the lab runs, where they come from, and their cache."""

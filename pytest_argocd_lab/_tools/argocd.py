@@ -1,0 +1,127 @@
+"""The argocd binary: which version to take, and from where."""
+
+import os
+import platform
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from .._errors import LabError
+from .._files import read_json, write_json
+from .._progress import Progress
+from .._settings import DEFAULT_VERSION, OLDEST_VERSION
+from .._version import Version
+from . import cache
+from .cache import Tool, Unavailable
+
+_PACKAGE = "argocd-cli"
+_RELEASES = "https://github.com/argoproj/argo-cd/releases/download"
+_REMEMBER_SECONDS = 24 * 3600
+
+
+def named(version: str, progress: Progress) -> Tool:
+    """That version or an error: a named version is never swapped."""
+    try:
+        return _exact(version, progress)
+    except Unavailable as error:
+        raise LabError(_refusal(version, error, _on_offer())) from None
+
+
+def default(progress: Progress) -> Tool:
+    """The default version or, where it cannot be had, the newest below it."""
+    if remembered := remembered_stand_in():
+        return _exact(remembered, progress)
+    try:
+        return _exact(DEFAULT_VERSION, progress)
+    except Unavailable as error:
+        offered = _on_offer()
+        older = [version for version in offered if Version(version) < DEFAULT_VERSION]
+        if not older:
+            raise LabError(_refusal(DEFAULT_VERSION, error, offered)) from None
+    tool = named(older[-1], progress)
+    with suppress(Unavailable):
+        cache.require_online()  # an offline run has learnt nothing about what is on offer
+        write_json(_choice_file(), {"for": DEFAULT_VERSION, "took": tool.version, "at": time.time()})
+    return tool
+
+
+def remembered_stand_in() -> str | None:
+    choice = read_json(_choice_file())
+    if (
+        choice
+        and choice["for"] == DEFAULT_VERSION
+        and 0 <= time.time() - choice["at"] < _REMEMBER_SECONDS
+        and cache.cached(_PACKAGE, choice["took"])
+        and not cache.cached(_PACKAGE, DEFAULT_VERSION)
+    ):
+        return str(choice["took"])
+    return None
+
+
+def stand_in_notice(version: str) -> str:
+    return (
+        f"the default, Argo CD v{DEFAULT_VERSION}, could not be had, so the lab took "
+        f"v{version}, the newest below it; --argocd-version names one"
+    )
+
+
+def _choice_file() -> Path:
+    return cache.cache_root() / "default-version.json"
+
+
+def _exact(version: str, progress: Progress) -> Tool:
+    def install(prefix: Path) -> str:
+        from . import conda
+
+        try:
+            if version not in conda.versions(_PACKAGE):
+                raise Unavailable("conda-forge does not have it")
+            conda.install(_PACKAGE, version, prefix, progress)
+        except Unavailable as first:
+            try:
+                _install_release(version, prefix, progress)
+            except Unavailable as second:
+                raise Unavailable(f"{first}, and {second}") from None
+        return version
+
+    return cache.ensure(_PACKAGE, version, install, progress)
+
+
+def _install_release(version: str, prefix: Path, progress: Progress) -> None:
+    from .download import download
+
+    machine = platform.machine()
+    architecture = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
+    asset = f"argocd-{platform.system().lower()}-{architecture}"
+    base = f"{(os.environ.get('ARGOCD_LAB_RELEASES_URL') or _RELEASES).rstrip('/')}/v{version}"
+    phase = f"downloading the release of Argo CD {version}"
+
+    checksums, binary = prefix / "cli_checksums.txt", prefix / "bin" / "argocd"
+    download(f"{base}/{checksums.name}", checksums, phase, progress)
+    lines = [line.split() for line in checksums.read_text(errors="replace").splitlines()]
+    promised = next((words[0] for words in lines if words[1:] == [asset]), None)
+    if not promised:
+        raise Unavailable(f"{base}/{checksums.name} lists no {asset}")
+    received = download(f"{base}/{asset}", binary, phase, progress)
+    if received != promised:
+        raise LabError(
+            f"{base}/{asset} has the checksum {received}, but the release lists {promised}. "
+            "It was discarded. Try again, and check any mirror or proxy in between."
+        )
+    binary.chmod(0o755)
+
+
+def _on_offer() -> list[str]:
+    from . import conda
+
+    offered = set(cache.cached_versions(_PACKAGE))
+    with suppress(Unavailable):
+        offered.update(conda.versions(_PACKAGE))
+    return sorted((text for text in offered if Version(text) >= OLDEST_VERSION), key=Version)
+
+
+def _refusal(version: str, cause: Unavailable, offered: list[str]) -> str:
+    fix = "Run `argocd-lab fetch` with the same options where downloads work."
+    if offered:
+        fix = f"On offer: {', '.join(offered)}. Name one with --argocd-version."
+    return f"Argo CD {version} cannot be had: it is not in the cache, {cause}. {fix}"
