@@ -9,12 +9,12 @@ from ._waiting import consistently, eventually
 if TYPE_CHECKING:
     from ._app import App
     from ._lab import Lab
-    from ._repo import Repo
+    from ._client.repo import Repo
 
 __all__ = ["App", "Lab", "LabError", "Repo", "consistently", "eventually"]
 
 # Every pytest run imports this package, so the classes that need heavy libraries load on demand.
-_LAZY = {"App": "._app", "Lab": "._lab", "Repo": "._repo"}
+_LAZY = {"App": "._app", "Lab": "._lab", "Repo": "._client.repo"}
 
 
 def __getattr__(name: str) -> Any:

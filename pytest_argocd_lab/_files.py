@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import threading
 from pathlib import Path
 from typing import Any
@@ -33,3 +34,14 @@ def last_lines(text: str, count: int = 12) -> str:
 
 def tail(path: Path) -> str:
     return last_lines(path.read_text(encoding="utf-8", errors="replace"))
+
+
+def remove_tree(path: Path) -> None:
+    """Also removes folders that their owner may not read, such as the repo-server leaves."""
+    shutil.rmtree(path, ignore_errors=True)
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    if path.exists():
+        shutil.rmtree(path)

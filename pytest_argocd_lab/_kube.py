@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,9 @@ from kubernetes.dynamic import DynamicClient
 from kubernetes.dynamic.exceptions import DynamicApiError
 
 from ._errors import LabError
+from ._objects import Object, qualified_kind
+from ._waiting import attempts
 
-Object = dict[str, Any]
-APPLICATION = "Application.argoproj.io"
-PROJECT = "AppProject.argoproj.io"
 MANAGER = "argocd-lab"
 
 
@@ -48,37 +47,12 @@ class _Resource:
         return "/".join([self.base, *(quote(part, safe="") for part in parts)])
 
 
-def dig(data: Any, *keys: str, default: Any = None) -> Any:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return default if data is None else data
-
-
-def condition(obj: Object, kind: str) -> Object:
-    conditions = dig(obj, "status", "conditions", default=[])
-    return next((entry for entry in conditions if entry.get("type") == kind), {})
-
-
-def qualified_kind(obj: Object) -> str:
-    """The "Kind.group" of a manifest, or of an entry in an Application's status."""
-    group = obj.get("group") or obj.get("apiVersion", "").rpartition("/")[0]
-    return f"{obj['kind']}.{group}" if group else str(obj["kind"])
-
-
-def manifest(
-    api_version: str, kind: str, name: str, namespace: str | None = None, **fields: Any
-) -> Object:
-    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
-
-
-def labelled(obj: Object, labels: dict[str, str]) -> Object:
-    merged = {**dig(obj, "metadata", "labels", default={}), **labels}
-    return {**obj, "metadata": {**obj.get("metadata", {}), "labels": merged}}
-
-
 class Kube:
-    def __init__(self, kubeconfig: Path) -> None:
+    def __init__(
+        self, kubeconfig: Path, explain_silence: Callable[[], None] = lambda: None
+    ) -> None:
+        """`explain_silence` may raise a better error when the server gives no answer."""
+        self._explain_silence = explain_silence
         configuration = Configuration()
         load_kube_config(
             str(kubeconfig),
@@ -88,12 +62,21 @@ class Kube:
         )
         if urlsplit(configuration.host).hostname in ("127.0.0.1", "localhost", "::1", "0.0.0.0"):
             configuration.proxy = None  # as kubectl does
+        configuration.connection_pool_maxsize = 32
+        configuration.retries = 1  # for a pooled connection that the server has closed
         # The client's own discovery would write to the shared temporary folder.
         self._client = DynamicClient(ApiClient(configuration), discoverer=lambda *_: None)
         self._resources: dict[str, _Resource] = {}
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
         return self._unless_absent("GET", self.path(kind, name, namespace))
+
+    def live(self, obj: Object) -> Object | None:
+        """The present state of a manifest, or of an entry in an Application's status."""
+        identity, kind = obj.get("metadata", obj), qualified_kind(obj)
+        if not (identity.get("name") and self.serves(kind)):
+            return None
+        return self.get(kind, identity["name"], identity.get("namespace"))
 
     def list(self, kind: str, namespace: str | None = None, **query: str) -> builtins.list[Object]:
         answer = self.call("GET", self.path(kind, None, namespace), query=query)
@@ -104,10 +87,10 @@ class Kube:
         path = self.path(qualified_kind(obj), None, obj["metadata"].get("namespace"))
         return self.call("POST", path, obj, _strict(query))
 
-    def apply(self, obj: Object) -> Object:
+    def apply(self, obj: Object, **query: str) -> Object:
         metadata = obj["metadata"]
         path = self.path(qualified_kind(obj), metadata["name"], metadata.get("namespace"))
-        return self.call("PATCH", path, obj, _strict({}), "application/apply-patch+yaml")
+        return self.call("PATCH", path, obj, _strict(query), "application/apply-patch+yaml")
 
     def patch(
         self, kind: str, name: str, namespace: str | None, patch: Object, status: bool = False
@@ -127,10 +110,25 @@ class Kube:
         answer = self._request("GET", path, None, {"container": container, **query})
         return str(answer.data.decode(errors="replace"))
 
-    def watch(self, kind: str, **query: str) -> Iterator[Object]:
-        path = self.path(kind, None, None)
-        for line in self._request("GET", path, None, {"watch": "true", **query}, timeout=None):
-            yield json.loads(line)
+    def watch(self, kind: str, namespace: str | None = None, **query: str) -> Iterator[Object]:
+        path = self.path(kind, None, namespace)
+        stream = self._request("GET", path, None, {"watch": "true", **query}, timeout=None)
+        try:
+            yield from map(json.loads, stream)
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise ApiError(0, f"The Kubernetes API ended a watch: {error}") from None
+        finally:
+            stream.close()
+
+    def follow(self, kind: str, namespace: str | None = None, **query: str) -> Iterator[Object]:
+        """A watch that outlasts interruptions. After one, each object is ADDED again."""
+        while True:
+            try:
+                events = self.watch(kind, namespace, **query)
+                yield from (event for event in events if event["type"] != "ERROR")
+            except ApiError:
+                if not any(self.is_ready() for _ in attempts(30)):
+                    return
 
     def call(
         self,
@@ -155,12 +153,18 @@ class Kube:
         except UnknownKind:
             return False
 
+    def is_namespaced(self, kind: str) -> bool:
+        return self._resource(kind).namespaced
+
     def path(self, kind: str, name: str | None, namespace: str | None) -> str:
         if name == "":
             raise LabError(f"The name of the {kind} is empty.")
+        return self._resource(kind).path(name, namespace)
+
+    def _resource(self, kind: str) -> _Resource:
         if kind not in self._resources:
             self._resources[kind] = self._discover(kind)
-        return self._resources[kind].path(name, namespace)
+        return self._resources[kind]
 
     def _discover(self, kind: str) -> _Resource:
         """Accepts what kubectl does: a kind, a plural or a short name, with or without a group."""
@@ -212,8 +216,11 @@ class Kube:
                 _request_timeout=timeout and (timeout, timeout),
             )
         except DynamicApiError as error:
+            if not error.status or error.status >= 500:
+                self._explain_silence()
             raise ApiError(error.status or 0, _message(error)) from None
         except urllib3.exceptions.HTTPError as error:
+            self._explain_silence()
             raise ApiError(0, f"The Kubernetes API does not answer: {error}") from None
 
 

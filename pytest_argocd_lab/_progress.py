@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol
+from contextlib import ExitStack, contextmanager
+from typing import Any, Protocol
 
 
 class Progress(Protocol):
@@ -12,30 +12,31 @@ class Progress(Protocol):
 
 
 @contextmanager
-def progress_display() -> Iterator[Progress]:
+def progress_display(is_shown: bool = True, new_line: bool = False) -> Iterator[Progress]:
     """A line for each phase on standard error, with a bar for downloads on a terminal."""
-    from rich import progress as bars
-    from rich.console import Console
-
-    console = Console(file=sys.stderr, markup=False, highlight=False, soft_wrap=True)
-    display = bars.Progress(
-        bars.BarColumn(),
-        bars.DownloadColumn(),
-        console=console,
-        transient=True,
-        disable=not sys.stderr.isatty(),
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
-    bar = display.add_task("", visible=False)
     current = None
+    bar: Any = None
 
     def show(phase: str, done: int = 0, total: int = 0) -> None:
-        nonlocal current
-        if phase != current:
-            current = phase
-            console.print(f"argocd-lab: {phase}")
-        display.update(bar, completed=done, total=total, visible=total > 0)
+        nonlocal current, bar
+        if is_shown and phase != current:
+            stack.close()
+            start = "\n" if new_line and current is None else ""
+            print(f"{start}argocd-lab: {phase}", file=sys.stderr, flush=True)
+            current, bar = phase, None
+        if is_shown and total and sys.stderr.isatty():
+            bar = bar or stack.enter_context(_bar())
+            bar.update(bar.task_ids[0], completed=done, total=total)
 
-    with display:
+    with ExitStack() as stack:
         yield show
+
+
+def _bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.BarColumn(), progress.DownloadColumn())
+    bar = progress.Progress(*columns, console=Console(stderr=True), transient=True)
+    bar.add_task("")
+    return bar

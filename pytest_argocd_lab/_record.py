@@ -13,6 +13,7 @@ from ._settings import Settings
 STATE_FORMAT = 1
 OWNER_LABEL = "argocd-lab/id"
 FOLDER_PREFIX = "argocd-lab-"
+WEB_FOLDER = "_web"
 
 
 class LabFolder:
@@ -23,6 +24,7 @@ class LabFolder:
         self.id = path.name.removeprefix(FOLDER_PREFIX)
         self.request = path / "request.json"
         self.record = path / "record.json"
+        self.ready = path / "ready"
         self.failure = path / "failure.txt"
         self.progress = path / "progress.jsonl"
         self.keeper_pid = path / "keeper.pid"
@@ -30,7 +32,9 @@ class LabFolder:
         self.argocd_kubeconfig = path / "kubeconfig-argocd"  # `argocd --core` needs its namespace
         self.server_address = path / "argocd-server.json"
         self.ledgers = path / "ledgers"
+        self.namespaces = path / "namespaces"  # an empty file for each name that the lab made up
         self.simulated = path / "simulated"
+        self.cluster = path / "cluster.json"  # what the lab made in or of a real cluster
         self.logs = path / "logs"
         self.work = path / "work"
 
@@ -42,16 +46,18 @@ class LabFolder:
     def selector(self) -> str:
         return f"{OWNER_LABEL}={self.id}"
 
-    def write_request(self, settings: Settings, keep: bool) -> None:
+    def write_request(self, settings: Settings, owner: int | None) -> None:
+        """The lab ends with the process `owner`. Without one it is kept."""
         write_json(
-            self.request, {"format": STATE_FORMAT, "keep": keep, "settings": asdict(settings)}
+            self.request, {"format": STATE_FORMAT, "owner": owner, "settings": asdict(settings)}
         )
 
     def settings(self) -> Settings:
         return Settings(**self._read(self.request)["settings"])
 
-    def is_kept(self) -> bool:
-        return bool(self._read(self.request)["keep"])
+    def owner(self) -> int | None:
+        owner: int | None = self._read(self.request)["owner"]
+        return owner
 
     def write_record(self, record: Record) -> None:
         write_json(self.record, {"format": STATE_FORMAT, "record": asdict(record)})
@@ -62,6 +68,10 @@ class LabFolder:
     def raise_failure(self) -> None:
         if self.failure.exists():
             raise LabError(self.failure.read_text(encoding="utf-8"))
+
+    def keeper(self) -> int | None:
+        pid: int | None = read_json(self.keeper_pid)
+        return pid
 
     def _read(self, path: Path) -> Any:
         try:
@@ -81,6 +91,8 @@ class Record:
     argocd_version: str
     argocd_namespace: str
     timing: str
+    api_url: str  # the Kubernetes API, for Argo CD
+    web_url: str  # serves the folder WEB_FOLDER of git_root to Argo CD
     git_url: str  # a repo's URL for Argo CD is this plus "<name>.git"
     git_push_url: str  # the same for this machine
     git_root: str  # the daemon's folder of repos

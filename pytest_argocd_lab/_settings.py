@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ._errors import LabError
@@ -13,6 +14,16 @@ DEFAULT_VERSION = "3.5.2"
 OLDEST_VERSION = "2.12"
 BACKENDS = ("embedded", "kind", "existing")
 TIMINGS = ("fast", "stock")
+_PATHS = ("kubeconfig", "kind_bin", "kubectl_bin")
+
+# The options that pytest and the command line share: each one's placeholder and help.
+OPTION_HELP: dict[str, tuple[str | None, str]] = {
+    "--lab-backend": ("NAME", "embedded (the default on Linux), kind or existing"),
+    "--argocd-version": ("X.Y.Z", f"the Argo CD to run; by default {DEFAULT_VERSION}"),
+    "--lab-timing": ("NAME", "fast (the default) shortens Argo CD's delays; stock leaves them"),
+    "--lab-context": ("NAME", "the kubeconfig context of the existing backend"),
+    "--lab-no-sandbox": (None, "run the commands of Jobs on this machine, outside the sandbox"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,11 @@ class Settings:
     kind_image: str | None = None
     kind_bin: str | None = None
     kubectl_bin: str | None = None
+    # Only `check` sets these.
+    argocd_namespace: str = "argocd"
+    argocd_cm: dict[str, str] = field(default_factory=dict)
+    # Simulated servers skip their initialDelaySeconds, and the status lists each resource's health.
+    for_check: bool = False
 
 
 def make_settings(
@@ -40,8 +56,16 @@ def make_settings(
         backend=_one_of(BACKENDS, backend, "backend"),
         version=release_name(version) if version else None,
         timing=_one_of(TIMINGS, timing or "fast", "timing"),
-        **others,
+        **{
+            name: str(Path(given).absolute()) if name in _PATHS and given else given
+            for name, given in others.items()
+        },
     )
+    if settings.context and settings.backend != "existing":
+        raise LabError(
+            f"--lab-context {settings.context} means nothing to the {settings.backend} backend. "
+            "Add --lab-backend existing, or leave it out."
+        )
     if settings.backend == "existing" and not settings.context:
         raise LabError(
             "The existing backend never assumes the current context. Name one with "

@@ -5,6 +5,7 @@ import reprlib
 import textwrap
 import time
 from collections.abc import Callable, Iterator
+from threading import Event
 from typing import Any, TypeVar
 
 from ._errors import LabError
@@ -13,17 +14,21 @@ T = TypeVar("T")
 DEFAULT_TIMEOUT = 60.0
 
 
-def attempts(seconds: float) -> Iterator[float]:
-    """Yields the time spent: at once, then ever more slowly, and last at the deadline."""
+def attempts(seconds: float, news: Event | None = None) -> Iterator[float]:
+    """Yields the time spent: at once, then ever more slowly, and last at the deadline.
+
+    Where a watch sets `news`, that ends a pause early.
+    """
     start = time.monotonic()
-    pause = 0.02
+    longest = 0.5 if news else 0.2
+    news = news or Event()
     while True:
+        news.clear()
         yield time.monotonic() - start
-        left = start + seconds - time.monotonic()
-        if left <= 0:
+        spent = time.monotonic() - start
+        if spent >= seconds:
             return
-        time.sleep(min(pause, left))
-        pause = min(pause * 1.3, 0.2)
+        news.wait(min(0.02 + spent / 50, longest, seconds - spent))
 
 
 def eventually(fn: Callable[[], T | None], timeout: float = DEFAULT_TIMEOUT) -> T:

@@ -2,21 +2,18 @@
 
 import os
 import platform
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from .._errors import LabError
-from .._files import read_json, write_json
 from .._progress import Progress
 from .._settings import DEFAULT_VERSION, OLDEST_VERSION
 from .._version import Version
-from . import cache
+from . import cache, stand_in
 from .cache import Tool, Unavailable
+from .stand_in import PACKAGE
 
-_PACKAGE = "argocd-cli"
 _RELEASES = "https://github.com/argoproj/argo-cd/releases/download"
-_REMEMBER_SECONDS = 24 * 3600
 
 
 def named(version: str, progress: Progress) -> Tool:
@@ -29,7 +26,7 @@ def named(version: str, progress: Progress) -> Tool:
 
 def default(progress: Progress) -> Tool:
     """The default version or, where it cannot be had, the newest below it."""
-    if remembered := remembered_stand_in():
+    if remembered := stand_in.remembered():
         return _exact(remembered, progress)
     try:
         return _exact(DEFAULT_VERSION, progress)
@@ -41,32 +38,8 @@ def default(progress: Progress) -> Tool:
     tool = named(older[-1], progress)
     with suppress(Unavailable):
         cache.require_online()  # an offline run has learnt nothing about what is on offer
-        write_json(_choice_file(), {"for": DEFAULT_VERSION, "took": tool.version, "at": time.time()})
+        stand_in.remember(tool.version)
     return tool
-
-
-def remembered_stand_in() -> str | None:
-    choice = read_json(_choice_file())
-    if (
-        choice
-        and choice["for"] == DEFAULT_VERSION
-        and 0 <= time.time() - choice["at"] < _REMEMBER_SECONDS
-        and cache.cached(_PACKAGE, choice["took"])
-        and not cache.cached(_PACKAGE, DEFAULT_VERSION)
-    ):
-        return str(choice["took"])
-    return None
-
-
-def stand_in_notice(version: str) -> str:
-    return (
-        f"the default, Argo CD v{DEFAULT_VERSION}, could not be had, so the lab took "
-        f"v{version}, the newest below it; --argocd-version names one"
-    )
-
-
-def _choice_file() -> Path:
-    return cache.cache_root() / "default-version.json"
 
 
 def _exact(version: str, progress: Progress) -> Tool:
@@ -74,9 +47,9 @@ def _exact(version: str, progress: Progress) -> Tool:
         from . import conda
 
         try:
-            if version not in conda.versions(_PACKAGE):
+            if version not in conda.versions(PACKAGE):
                 raise Unavailable("conda-forge does not have it")
-            conda.install(_PACKAGE, version, prefix, progress)
+            conda.install(PACKAGE, version, prefix, progress)
         except Unavailable as first:
             try:
                 _install_release(version, prefix, progress)
@@ -84,7 +57,7 @@ def _exact(version: str, progress: Progress) -> Tool:
                 raise Unavailable(f"{first}, and {second}") from None
         return version
 
-    return cache.ensure(_PACKAGE, version, install, progress)
+    return cache.ensure(PACKAGE, version, install, progress)
 
 
 def _install_release(version: str, prefix: Path, progress: Progress) -> None:
@@ -114,9 +87,9 @@ def _install_release(version: str, prefix: Path, progress: Progress) -> None:
 def _on_offer() -> list[str]:
     from . import conda
 
-    offered = set(cache.cached_versions(_PACKAGE))
+    offered = set(cache.cached_versions(PACKAGE))
     with suppress(Unavailable):
-        offered.update(conda.versions(_PACKAGE))
+        offered.update(conda.versions(PACKAGE))
     return sorted((text for text in offered if Version(text) >= OLDEST_VERSION), key=Version)
 
 

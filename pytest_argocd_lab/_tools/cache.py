@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock, Timeout
 
 from .._errors import LabError
 from .._files import read_json, write_json
@@ -32,7 +31,9 @@ class Tool:
 
 def cache_root() -> Path:
     named = os.environ.get("ARGOCD_LAB_CACHE")
-    return Path(named).expanduser().absolute() if named else platformdirs.user_cache_path("argocd-lab")
+    return (
+        Path(named).expanduser().absolute() if named else platformdirs.user_cache_path("argocd-lab")
+    )
 
 
 def require_online() -> None:
@@ -75,6 +76,8 @@ def _prefix(name: str, wanted: str) -> Path:
 
 @contextmanager
 def _locked(prefix: Path, progress: Progress) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     lock = FileLock(f"{prefix}.lock")
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)

@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from .._errors import LabError
 from .._progress import Progress
 from . import cache
@@ -15,6 +13,11 @@ _SOURCE = "https://raw.githubusercontent.com/argoproj/argo-cd"
 
 
 def provided(version: str) -> list[dict[str, Any]] | None:
+    path = provided_file(version)
+    return _parse(path, str(path)) if path else None
+
+
+def provided_file(version: str) -> Path | None:
     """The manifest in ARGOCD_LAB_MANIFESTS, if there is one for the version."""
     named = os.environ.get("ARGOCD_LAB_MANIFESTS")
     if not named:
@@ -26,7 +29,7 @@ def provided(version: str) -> list[dict[str, Any]] | None:
             f"Name one that holds v{version}/{_FILE}, or unset it."
         )
     path = folder / f"v{version}" / _FILE
-    return _parse(path, str(path)) if path.exists() else None
+    return path if path.exists() else None
 
 
 def provided_or_downloaded(version: str, progress: Progress) -> list[dict[str, Any]]:
@@ -52,6 +55,8 @@ def provided_or_downloaded(version: str, progress: Progress) -> list[dict[str, A
 
 
 def _parse(path: Path, origin: str) -> list[dict[str, Any]]:
+    import yaml
+
     problem = f"{origin} is not Argo CD's {_FILE}"
     try:
         objects = [obj for obj in yaml.load_all(path.read_bytes(), yaml.CSafeLoader) if obj]
@@ -59,5 +64,7 @@ def _parse(path: Path, origin: str) -> list[dict[str, Any]]:
         raise LabError(f"{problem}: {error}\nReplace it with upstream's file.") from None
     kinds = {obj.get("kind") if isinstance(obj, dict) else None for obj in objects}
     if None in kinds or not {"CustomResourceDefinition", "StatefulSet"} <= kinds:
-        raise LabError(f"{problem}: it lacks CRDs or a controller. Replace it with upstream's file.")
+        raise LabError(
+            f"{problem}: it lacks CRDs or a controller. Replace it with upstream's file."
+        )
     return objects

@@ -1,0 +1,2 @@
+replicaCount: 2
+greeting: from-values-file

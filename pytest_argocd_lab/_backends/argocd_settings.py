@@ -1,0 +1,41 @@
+"""What the lab sets in an Argo CD that it installs itself, alike on every backend."""
+
+from .._objects import Object, manifest
+from .._settings import Settings
+
+# These shorten delays. None changes what Argo CD decides.
+_FAST = {
+    "ARGOCD_SYNC_WAVE_DELAY": "0",
+    "ARGOCD_APPLICATION_CONTROLLER_SELF_HEAL_TIMEOUT_SECONDS": "1",
+    "ARGOCD_APPLICATION_CONTROLLER_SELF_HEAL_BACKOFF_TIMEOUT_SECONDS": "1",
+    "ARGOCD_APPLICATION_CONTROLLER_SELF_HEAL_BACKOFF_FACTOR": "1",
+    "ARGOCD_K8S_CLIENT_QPS": "500",
+}
+
+# Editing argocd-cm later would disturb every app. This touches only a kind of the health lesson.
+_FOR_LESSONS = {
+    "resource.customizations.health.scripted.argocd-lab.test_Gadget": (
+        'return {status = obj.spec.state.health, message = "read from spec.state"}'
+    )
+}
+
+
+def controller_environment(settings: Settings) -> dict[str, str]:
+    variables = dict(_FAST) if settings.timing == "fast" else {}
+    if settings.for_check:
+        variables["ARGOCD_APPLICATION_CONTROLLER_PERSIST_RESOURCE_HEALTH"] = "true"
+    return variables
+
+
+def config_map_additions(settings: Settings) -> dict[str, str]:
+    return {**_FOR_LESSONS, **settings.argocd_cm}
+
+
+def open_project(name: str, namespace: str) -> Object:
+    """A project that permits everything, as the one that argocd-server creates as `default`."""
+    spec = {
+        "sourceRepos": ["*"],
+        "destinations": [{"server": "*", "namespace": "*"}],
+        "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+    }
+    return manifest("argoproj.io/v1alpha1", "AppProject", name, namespace, spec=spec)

@@ -1,0 +1,1 @@
+"""The backends with a real cluster: kind, and one that exists already."""

@@ -1,0 +1,63 @@
+"""The lab's own kubeconfig files for a real cluster."""
+
+import json
+import os
+
+from ..._errors import CommandFailed, LabError
+from ..._files import read_json, write_json
+from ..._kube import Kube
+from ..._processes import run
+from ..._progress import Progress
+from ..._record import LabFolder
+from ..._settings import Settings
+from ..._tools import catalog
+from ..._waiting import attempts
+
+
+def kubectl_for(settings: Settings, progress: Progress) -> str:
+    return settings.kubectl_bin or catalog.from_path_or_cache("kubectl", progress)
+
+
+def kubectl_words(folder: LabFolder, kubectl: str) -> list[str]:
+    return [kubectl, f"--kubeconfig={folder.kubeconfig}", f"--cache-dir={folder.work / 'kube'}"]
+
+
+def copy_context(folder: LabFolder, kubectl: str, source: str | None, context: str) -> None:
+    """Only reads `source`, or by default the user's kubeconfig."""
+    env = {**os.environ, **({"KUBECONFIG": source} if source else {})}
+    view = ["config", "view", "--minify", "--flatten", "--output=json", f"--context={context}"]
+    try:
+        config = json.loads(run([kubectl, *view], env=env).stdout)
+    except CommandFailed as error:
+        names = run([kubectl, "config", "get-contexts", "--output=name"], env=env, check=False)
+        known = ", ".join(names.stdout.split()) or "none; set KUBECONFIG"
+        raise LabError(
+            f"Cannot use the context {context!r}: {error.stderr.strip()}\nContexts there: {known}."
+        ) from None
+    config["contexts"][0]["context"]["namespace"] = "default"
+    write_json(folder.kubeconfig, config)
+
+
+def write_argocd_kubeconfig(folder: LabFolder, namespace: str) -> None:
+    config = read_json(folder.kubeconfig)
+    config["contexts"][0]["context"]["namespace"] = namespace
+    write_json(folder.argocd_kubeconfig, config)
+
+
+def connect(folder: LabFolder, seconds: float) -> Kube:
+    kube = Kube(folder.kubeconfig)
+    if not any(kube.is_ready() for _ in attempts(seconds)):
+        try:
+            kube.call("GET", "/apis")
+        except LabError as error:
+            context = read_json(folder.kubeconfig)["current-context"]
+            raise LabError(
+                f"The cluster of the context {context} cannot be used. Check that it runs and "
+                f"that you are logged in. {error}"
+            ) from None
+    return kube
+
+
+def note(folder: LabFolder, **facts: object) -> None:
+    """Written before the deed, so that removal knows of it whenever the start is cut off."""
+    write_json(folder.cluster, {**read_json(folder.cluster, {}), **facts})

@@ -1,0 +1,157 @@
+"""Putting Argo CD and the git daemon into a real cluster, and taking them out again."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+from ... import _needs
+from ..._errors import LabError
+from ..._kube import Kube
+from ..._objects import APPLICATION, CRD, PROJECT, Object, labelled, qualified_kind
+from ..._processes import run
+from ..._progress import Progress
+from ..._record import LabFolder, Record
+from ..._settings import DEFAULT_VERSION
+from ..._tools import manifests
+from ..._version import Version
+from ..._waiting import attempts
+from .. import argocd_settings
+from . import access, found, gitd, rollout, upstream
+
+_WORKLOADS = ("Deployment", "StatefulSet")
+# All else that the lab makes lies in its namespaces, but for a project in a found Argo CD.
+_TOP_LEVEL = (
+    PROJECT,
+    "Namespace",
+    "ClusterRoleBinding.rbac.authorization.k8s.io",
+    "ClusterRole.rbac.authorization.k8s.io",
+    CRD,
+)
+
+
+def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> Record:
+    settings = folder.settings()
+    unmet = {_needs.SIMULATED_NODE: "this cluster's pods are real"}
+    notices = []
+    if there := found.find(kube):
+        namespace, timing, controller = there.namespace, "stock", there.controller
+        unmet |= there.unmet_needs
+        notices.append(f"the Argo CD that was in the namespace {namespace} is used unchanged")
+        objects = []
+    else:
+        namespace, timing = settings.argocd_namespace, settings.timing
+        version = settings.version or DEFAULT_VERSION
+        objects = upstream.prepare(
+            manifests.provided_or_downloaded(version, progress), settings, folder.labels
+        )
+        controller = next(obj for obj in objects if obj["kind"] == "StatefulSet")
+    daemon = gitd.objects(upstream.controller_image(controller), folder.labels)
+    _refuse_to_overwrite(kube, objects + daemon)
+
+    progress("installing the git daemon" + ("" if there else f" and Argo CD {version}"))
+    apply_in_order(kube, daemon + objects, namespace)
+    if not kube.get(PROJECT, "default", namespace):
+        kube.apply(labelled(argocd_settings.open_project("default", namespace), folder.labels))
+    progress("waiting for the pods")
+    needed = [obj for obj in daemon + objects if obj["kind"] in _WORKLOADS and not _is_spare(obj)]
+    rollout.await_ready(kube, [*needed, controller])
+
+    access.write_argocd_kubeconfig(folder, namespace)
+    running = _versions(folder, kubectl, controller)
+    if settings.version and running["Argo CD"] != settings.version:
+        raise LabError(
+            f"The cluster runs Argo CD {running['Argo CD']}, not {settings.version}. Leave out "
+            "--argocd-version and ARGOCD_LAB_VERSION to use it, or name another context."
+        )
+    shell = gitd.shell(folder, kubectl)
+    return Record(
+        backend=settings.backend,
+        argocd_version=running.pop("Argo CD"),
+        argocd_namespace=namespace,
+        timing=timing,
+        api_url="https://kubernetes.default.svc",
+        web_url=gitd.WEB_URL,
+        git_url=gitd.GIT_URL,
+        git_push_url=gitd.push_url(shell),
+        git_root=gitd.ROOT,
+        git_shell=shell,
+        kubectl=kubectl,
+        tools={"Kubernetes": kube.call("GET", "/version")["gitVersion"].lstrip("v"), **running},
+        unmet_needs=unmet,
+        notices=notices,
+    )
+
+
+def apply_in_order(kube: Kube, objects: list[Object], namespace: str) -> None:
+    """Redis makes a Secret that the others need. Started before it, they would back off."""
+    first, second, last = [], [], []
+    for obj in objects:
+        if obj["kind"] == "Namespace":
+            kube.apply(obj)
+        elif obj["kind"] not in _WORKLOADS:
+            first.append(obj)
+        elif obj["metadata"]["name"] in ("argocd-redis", "gitd"):
+            second.append(obj)
+        else:
+            last.append(obj)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(kube.apply, first))
+    for obj in second:
+        kube.apply(obj)
+    if last:
+        rollout.await_condition(kube, second, lambda: kube.get("Secret", "argocd-redis", namespace))
+    for obj in last:
+        kube.apply(obj)
+
+
+def take_out(folder: LabFolder) -> None:
+    """Removes what bears the lab's label, and nothing else."""
+    kube = access.connect(folder, 5)
+
+    def own() -> list[Object]:
+        kinds = [kind for kind in _TOP_LEVEL if kube.serves(kind)]
+        return [obj for kind in kinds for obj in kube.list(kind, labelSelector=folder.selector)]
+
+    left = own()
+    if any(obj["metadata"]["name"] == "applications.argoproj.io" for obj in left):
+        for app in kube.list(APPLICATION):  # no controller will be there to lift these
+            name, namespace = app["metadata"]["name"], app["metadata"]["namespace"]
+            kube.patch(APPLICATION, name, namespace, {"metadata": {"finalizers": None}})
+    for obj in left:
+        kube.delete(qualified_kind(obj), obj["metadata"]["name"], obj["metadata"].get("namespace"))
+    for _ in attempts(180):
+        if not (left := [obj for obj in left if kube.live(obj)]):
+            return
+    names = ", ".join(f"{obj['kind']} {obj['metadata']['name']}" for obj in left)
+    raise LabError(f"These are still being deleted: {names}.")
+
+
+def _is_spare(workload: Object) -> bool:
+    return bool(workload["metadata"]["name"] == "argocd-applicationset-controller")
+
+
+def _refuse_to_overwrite(kube: Kube, objects: list[Object]) -> None:
+    for obj in objects:
+        if "namespace" not in obj["metadata"] and (live := kube.live(obj)):
+            found.refuse_another_labs(live)
+            raise LabError(
+                f"The cluster has a {obj['kind']} {obj['metadata']['name']} that the lab did not "
+                "make and would have to overwrite. Delete it, or use another cluster."
+            )
+
+
+def _versions(folder: LabFolder, kubectl: str, controller: Object) -> dict[str, str]:
+    """As the programs in the running image state them."""
+    metadata = controller["metadata"]
+    script = (
+        'echo "Argo CD=$(argocd version --client --short)"; '
+        'echo "Helm=$(helm version --short)"; echo "Kustomize=$(kustomize version)"'
+    )
+    target = ["-n", metadata["namespace"], f"{controller['kind'].lower()}/{metadata['name']}"]
+    answer = run(
+        [*access.kubectl_words(folder, kubectl), "exec", *target, "--", "sh", "-c", script]
+    )
+    pairs = re.findall(r"^(.+?)=\D*(\d+\.\d+\.\d+(?:-rc\d+)?)", answer.stdout, re.MULTILINE)
+    versions = {name: str(Version(text)) for name, text in pairs}
+    if "Argo CD" not in versions:
+        raise LabError(f"Cannot read the version of the cluster's Argo CD: {answer.stderr.strip()}")
+    return versions

@@ -1,0 +1,85 @@
+"""A kind cluster, through pytest-kind. This is the only module that imports it (GPL-3.0+)."""
+
+import os
+import shutil
+import subprocess
+from contextlib import chdir
+from pathlib import Path
+
+from ..._errors import LabError
+from ..._files import last_lines, read_json, tail
+from ..._processes import run
+from ..._progress import Progress
+from ..._record import LabFolder, Record
+from ..._settings import DEFAULT_VERSION, Settings
+from ..._tools import catalog, manifests
+from . import access, existing, install
+
+NODE_IMAGE = f"kindest/node:v{catalog.KUBERNETES}"
+# Removal may run in another shell, and must reach the same engine.
+_ENGINE_VARIABLES = ("DOCKER_HOST", "DOCKER_CONTEXT", "KIND_EXPERIMENTAL_PROVIDER")
+
+
+def fetch(settings: Settings, progress: Progress) -> None:
+    existing.fetch(settings, progress)
+    _kind_for(settings, progress)
+
+
+def start(folder: LabFolder, progress: Progress) -> Record:
+    settings = folder.settings()
+    _require_docker()
+    kind, kubectl = _kind_for(settings, progress), access.kubectl_for(settings, progress)
+    name = settings.cluster_name or f"argocd-lab-{folder.id}"
+    source = folder.path / "kubeconfig-kind"
+    if name in run([kind, "get", "clusters"]).stdout.split():
+        progress(f"using the kind cluster {name}, which was there and will stay")
+        source.write_text(run([kind, "get", "kubeconfig", f"--name={name}"]).stdout)
+        access.note(folder, borrowed=True)
+    else:
+        manifests.provided_or_downloaded(settings.version or DEFAULT_VERSION, progress)
+        image = settings.kind_image or NODE_IMAGE
+        progress(f"creating the kind cluster {name} from {image}")
+        engine = {key: os.environ[key] for key in _ENGINE_VARIABLES if key in os.environ}
+        access.note(folder, created=name, kind=kind, engine=engine)
+        _create(folder, name, source, image, kind, kubectl)
+    access.copy_context(folder, kubectl, str(source), f"kind-{name}")
+    return install.set_up(folder, access.connect(folder, 120), kubectl, progress)
+
+
+def remove(folder: LabFolder) -> None:
+    facts = read_json(folder.cluster, {})
+    if "created" in facts:
+        env = {key: value for key, value in os.environ.items() if key not in _ENGINE_VARIABLES}
+        own = [f"--name={facts['created']}", f"--kubeconfig={folder.path / 'kubeconfig-kind'}"]
+        (folder.path / "kubeconfig-kind.lock").unlink(missing_ok=True)  # of a kind that was killed
+        run([facts["kind"], "delete", "cluster", *own], env={**env, **facts["engine"]})
+    elif folder.kubeconfig.exists():
+        existing.remove(folder)
+
+
+def _kind_for(settings: Settings, progress: Progress) -> str:
+    return settings.kind_bin or catalog.from_path_or_cache("kind", progress)
+
+
+def _require_docker() -> None:
+    engine = os.environ.get("KIND_EXPERIMENTAL_PROVIDER") or "docker"
+    fix = "Install and start it, or on Linux use --lab-backend embedded, which needs none."
+    if not shutil.which(engine):
+        raise LabError(f"The kind backend needs Docker, and `{engine}` is not on PATH. {fix}")
+    answer = run([engine, "ps", "--quiet"], check=False, timeout=60)
+    if answer.returncode:
+        said = last_lines(answer.stderr)
+        raise LabError(f"The kind backend needs Docker, which does not answer. {fix}\n{said}")
+
+
+def _create(
+    folder: LabFolder, name: str, kubeconfig: Path, image: str, kind: str, kubectl: str
+) -> None:
+    from pytest_kind import KindCluster
+
+    try:
+        with chdir(folder.path):  # it makes a folder where it stands
+            KindCluster(name, kubeconfig, image, Path(kind), Path(kubectl)).create()
+    except subprocess.CalledProcessError:
+        said = tail(folder.logs / "keeper.log")
+        raise LabError(f"kind could not create the cluster from {image}:\n{said}") from None

@@ -1,0 +1,21 @@
+"""Copying the logs of Argo CD's pods and of the git daemon into the lab's folder."""
+
+from contextlib import suppress
+
+from ..._errors import LabError
+from ..._kube import Kube
+from ..._record import LabFolder
+from . import gitd
+
+
+def collect(folder: LabFolder) -> None:
+    source = folder.read_record() if folder.record.exists() else folder.settings()
+    kube = Kube(folder.kubeconfig)
+    with suppress(LabError):  # the cluster may be what failed
+        for namespace in (source.argocd_namespace, gitd.NAMESPACE):
+            for pod in kube.list("Pod", namespace):
+                name = pod["metadata"]["name"]
+                for container in (each["name"] for each in pod["spec"]["containers"]):
+                    with suppress(LabError):
+                        log = kube.logs(name, namespace, container)
+                        (folder.logs / f"{name}.{container}.log").write_text(log, encoding="utf-8")

@@ -1,0 +1,99 @@
+"""Redis and the three servers that the one argocd binary can be."""
+
+import json
+import os
+import threading
+from pathlib import Path
+
+from ..._files import write_json
+from ..._processes import run
+from ..._version import Version
+from .children import LOOPBACK, Children, is_listening
+from .programs import Programs
+
+
+class ArgoCD:
+    def __init__(self, children: Children, programs: Programs) -> None:
+        self._children, self._programs = children, programs
+        self._folder = children.folder
+        self._binary = programs.argocd.program("argocd")
+        self._repo_port = children.reserve_port()
+        self._redis = f"--redis={children.short_path('redis.sock')}"
+        self._server_started = threading.Lock()
+
+    def version(self) -> str:
+        """As the binary itself states it."""
+        args = [self._binary, "version", "--client", "--output=json"]
+        answer = run(args, env={"HOME": str(self._folder.work)})
+        return str(Version(json.loads(answer.stdout)["client"]["Version"]))
+
+    def start_repo_server(self) -> None:
+        children, programs = self._children, self._programs
+        redis = ["--port", "0", "--unixsocket", "redis.sock", "--save", "", "--appendonly", "no"]
+        children.start("redis", [programs.redis.program("redis-server"), *redis])
+        tools = [programs.helm.prefix / "bin", programs.kustomize.prefix / "bin"]
+        path = [*tools, Path(self._binary).parent, Path(programs.git).parent, os.defpath]
+        children.start(
+            "argocd-repo-server",
+            [
+                self._binary,
+                self._redis,
+                f"--address={LOOPBACK}",
+                f"--port={self._repo_port}",
+                f"--metrics-address={LOOPBACK}",
+                "--metrics-port=0",
+                "--disable-tls",
+                *(["--client-ca-path="] if Version(programs.argocd.version) > "3.4.999" else []),
+            ],
+            ARGOCD_BINARY_NAME="argocd-repo-server",
+            ARGOCD_GPG_ENABLED="false",
+            ARGOCD_ASK_PASS_SOCK=children.short_path("askpass.sock"),
+            ARGOCD_PLUGINSOCKFILEPATH=str(self._folder.work / "tmp"),
+            GIT_CONFIG_NOSYSTEM="1",
+            PATH=os.pathsep.join(map(str, path)),
+            **_proxy_for_downloads(),
+        )
+
+    def start_controller(self, kubeconfig: Path, variables: dict[str, str]) -> None:
+        self._children.wait_until("argocd-repo-server", lambda: is_listening(self._repo_port))
+        self._start_client("argocd-application-controller", kubeconfig, [], variables)
+
+    def start_server(self) -> None:
+        """Only the argocd command needs it, so it starts on demand."""
+        if not self._server_started.acquire(blocking=False):
+            return
+        port = self._children.reserve_port()
+        options = [
+            "--insecure",
+            f"--address={LOOPBACK}",
+            f"--port={port}",
+            f"--metrics-address={LOOPBACK}",
+        ]
+        self._start_client("argocd-server", self._folder.argocd_kubeconfig, options, {})
+        write_json(self._folder.server_address, f"{LOOPBACK}:{port}")
+
+    def _start_client(
+        self, name: str, kubeconfig: Path, options: list[str], variables: dict[str, str]
+    ) -> None:
+        self._children.start(
+            name,
+            [
+                self._binary,
+                self._redis,
+                f"--repo-server={LOOPBACK}:{self._repo_port}",
+                "--repo-server-plaintext",
+                "--metrics-port=0",
+                *options,
+            ],
+            ARGOCD_BINARY_NAME=name,
+            ARGOCD_FAKE_IN_CLUSTER="true",  # or it would act on the cluster in ~/.kube/config
+            ARGOCD_GPG_ENABLED="false",
+            KUBECONFIG=str(kubeconfig),
+            **variables,
+        )
+
+
+def _proxy_for_downloads() -> dict[str, str]:
+    """The repo-server downloads remote charts and bases. Go never sends loopback to a proxy."""
+    names = ("http_proxy", "https_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir")
+    return {name: value for name, value in os.environ.items() if name.lower() in names}

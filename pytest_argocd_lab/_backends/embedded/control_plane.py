@@ -1,0 +1,105 @@
+"""etcd, the API server, the controller manager and the scheduler."""
+
+import platform
+
+from .children import LOOPBACK, Children
+from .credentials import Credentials
+from .programs import Programs
+
+# etcd takes a Unix socket only in the form of host:port, as a name in its working folder.
+_ETCD_SOCKET = "localhost:0"
+_ETCD_PEER = "unix://localhost:1"
+
+
+class ControlPlane:
+    def __init__(self, children: Children, programs: Programs) -> None:
+        self._children, self._programs = children, programs
+        self._folder = children.folder
+        self._port = children.reserve_port()
+        self.url = f"https://{LOOPBACK}:{self._port}"
+        self.data = self._folder.work / "etcd"
+        self.credentials = Credentials(self._folder.work)
+        token = self.credentials.admin_token
+        namespace = self._folder.settings().argocd_namespace
+        self.credentials.write_kubeconfig(self._folder.kubeconfig, self.url, token, "default")
+        self.credentials.write_kubeconfig(
+            self._folder.argocd_kubeconfig, self.url, token, namespace
+        )
+
+    def start_api(self) -> None:
+        socket = self._folder.work / _ETCD_SOCKET
+        socket.unlink(missing_ok=True)
+        self._children.start(
+            "etcd",
+            [
+                self._programs.etcd.program("etcd"),
+                f"--data-dir={self.data}",
+                f"--listen-client-urls=unix://{_ETCD_SOCKET}",
+                f"--advertise-client-urls=unix://{_ETCD_SOCKET}",
+                f"--listen-peer-urls={_ETCD_PEER}",
+                f"--initial-advertise-peer-urls={_ETCD_PEER}",
+                f"--initial-cluster=default={_ETCD_PEER}",
+                "--enable-grpc-gateway=false",
+                "--unsafe-no-fsync",
+                "--heartbeat-interval=10",  # a lone member waits out one election at its start
+                "--election-timeout=50",
+            ],
+            **({"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}),
+        )
+        self._children.wait_until("etcd", socket.exists)  # a refused dial costs the API server 1 s
+        credentials = self.credentials
+        self._children.start(
+            "kube-apiserver",
+            [
+                self._programs.kubernetes.program("kube-apiserver"),
+                f"--etcd-servers=unix://{_ETCD_SOCKET}",
+                f"--bind-address={LOOPBACK}",
+                f"--advertise-address={LOOPBACK}",
+                f"--secure-port={self._port}",
+                f"--tls-cert-file={credentials.certificate}",
+                f"--tls-private-key-file={credentials.key}",
+                f"--token-auth-file={credentials.tokens}",
+                "--anonymous-auth=false",
+                "--authorization-mode=RBAC",
+                "--service-account-issuer=https://kubernetes.default.svc",
+                f"--service-account-key-file={credentials.signing_key.name}",
+                f"--service-account-signing-key-file={credentials.signing_key}",
+                f"--kubelet-client-certificate={credentials.certificate}",
+                f"--kubelet-client-key={credentials.key}",
+                "--kubelet-preferred-address-types=InternalIP",
+                "--service-cluster-ip-range=10.96.0.0/16",
+                "--endpoint-reconciler-type=none",  # it refuses a loopback address
+                "--disable-admission-plugins=TaintNodesByCondition",
+                "--allow-privileged",
+                "--enable-priority-and-fairness=false",
+                "--profiling=false",
+            ],
+        )
+
+    def stop_api(self) -> None:
+        self._children.stop("kube-apiserver")
+        self._children.stop("etcd")
+
+    def start_controllers(self) -> None:
+        common = [
+            f"--kubeconfig={self._folder.kubeconfig}",
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--kube-api-qps=1000",
+            "--kube-api-burst=1000",
+        ]
+        fast = self._folder.settings().timing == "fast"
+        self._children.start(
+            "kube-controller-manager",
+            [
+                self._programs.kubernetes.program("kube-controller-manager"),
+                *common,
+                "--controllers=*,-node-lifecycle-controller",  # the node sends no heartbeat
+                f"--service-account-private-key-file={self.credentials.signing_key}",
+                f"--root-ca-file={self.credentials.certificate}",
+                f"--flex-volume-plugin-dir={self._folder.work / 'volume-plugins'}",
+                *(["--horizontal-pod-autoscaler-sync-period=1s"] if fast else []),
+            ],
+        )
+        scheduler = self._programs.kubernetes.program("kube-scheduler")
+        self._children.start("kube-scheduler", [scheduler, *common])

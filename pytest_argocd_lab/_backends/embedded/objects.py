@@ -1,0 +1,83 @@
+"""What Argo CD expects to find in its cluster, where no manifest installed it."""
+
+import json
+import secrets
+
+from ..._kube import Kube
+from ..._objects import CRD, Object, condition, labelled, manifest
+from ..._settings import Settings
+from ..._tools import manifests
+from ..._version import Version
+from .. import argocd_settings
+from . import crds
+
+CONTROLLER = "argocd-application-controller"
+_RBAC = "rbac.authorization.k8s.io"
+
+# From 3.0, upstream's manifests keep Argo CD from watching or applying these kinds.
+_EXCLUDED = {
+    "": "Endpoints",
+    "discovery.k8s.io": "EndpointSlice",
+    "coordination.k8s.io": "Lease",
+    "authentication.k8s.io": "SelfSubjectReview TokenReview",
+    "authorization.k8s.io": "LocalSubjectAccessReview SelfSubjectAccessReview "
+    "SelfSubjectRulesReview SubjectAccessReview",
+    "certificates.k8s.io": "CertificateSigningRequest",
+    "cert-manager.io": "CertificateRequest",
+    "cilium.io": "CiliumIdentity CiliumEndpoint CiliumEndpointSlice",
+}
+
+
+def create_crds(kube: Kube, version: str) -> None:
+    upstream = manifests.provided(version) or []
+    definitions = [obj for obj in upstream if obj["kind"] == "CustomResourceDefinition"]
+    for definition in definitions or crds.compact(version):
+        kube.create(definition)
+
+
+def crds_are_served(kube: Kube) -> bool:
+    definitions = kube.list(CRD)
+    return all(condition(each, "Established").get("status") == "True" for each in definitions)
+
+
+def create_installation(kube: Kube, settings: Settings, version: str) -> str:
+    """Returns a token of the controller's service account."""
+    namespace = settings.argocd_namespace
+    for obj in _installation(settings, version):
+        kube.apply(labelled(obj, {"app.kubernetes.io/part-of": "argocd"}))
+    request = {"spec": {"expirationSeconds": 365 * 24 * 3600}}
+    answer = kube.call(
+        "POST", kube.path("ServiceAccount", CONTROLLER, namespace) + "/token", request
+    )
+    return str(answer["status"]["token"])
+
+
+def _installation(settings: Settings, version: str) -> list[Object]:
+    namespace = settings.argocd_namespace
+    config = argocd_settings.config_map_additions(settings)
+    if Version(version).major >= 3:
+        rules = [
+            {"apiGroups": [group], "kinds": kinds.split()} for group, kinds in _EXCLUDED.items()
+        ]
+        config = {"resource.exclusions": json.dumps(rules), **config}
+    everything = [
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
+        {"nonResourceURLs": ["*"], "verbs": ["*"]},
+    ]
+    session_key = {"server.secretkey": secrets.token_urlsafe(32)}
+    return [
+        manifest("v1", "Namespace", namespace),
+        manifest("v1", "ServiceAccount", CONTROLLER, namespace),
+        manifest(f"{_RBAC}/v1", "ClusterRole", CONTROLLER, rules=everything),
+        manifest(
+            f"{_RBAC}/v1",
+            "ClusterRoleBinding",
+            CONTROLLER,
+            roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": CONTROLLER},
+            subjects=[{"kind": "ServiceAccount", "name": CONTROLLER, "namespace": namespace}],
+        ),
+        manifest("v1", "ConfigMap", "argocd-cm", namespace, data=config),
+        manifest("v1", "ConfigMap", "argocd-rbac-cm", namespace),
+        manifest("v1", "Secret", "argocd-secret", namespace, stringData=session_key),
+        argocd_settings.open_project("default", namespace),
+    ]

@@ -1,0 +1,55 @@
+"""A cached etcd data folder that holds the CRDs and Kubernetes' own objects, and no credential.
+
+It spares the API server its first writes, and Argo CD the stall that a young CRD causes.
+"""
+
+import hashlib
+import shutil
+import tarfile
+from contextlib import suppress
+from pathlib import Path
+
+from ..._tools import cache, manifests
+from .programs import Programs
+
+# etcd preallocates 64 MiB of log, and extends a shorter file by itself.
+_PADDING = bytes(4096)
+
+
+def location(programs: Programs) -> Path:
+    """The name covers all that the content depends on."""
+    version = programs.argocd.version
+    crds = manifests.provided_file(version) or Path(__file__).with_name("crds.py")
+    digest = hashlib.sha256(crds.read_bytes()).hexdigest()[:16]
+    name = f"{programs.kubernetes.version}-{programs.etcd.version}-{version}-{digest}.tar.gz"
+    return cache.cache_root() / "etcd" / name
+
+
+def restore(seed: Path, data: Path) -> bool:
+    """False if there is no seed, or only a damaged one."""
+    try:
+        with tarfile.open(seed) as archive:
+            archive.getmembers()
+            archive.fileobj.read()  # type: ignore[union-attr]  # gzip checks its sum at the end
+            archive.extractall(data, filter="data")
+    except Exception:  # tarfile, gzip and zlib each have their own
+        shutil.rmtree(data, ignore_errors=True)
+        return False
+    data.chmod(0o700)
+    return True
+
+
+def save(data: Path, seed: Path, lab_id: str) -> None:
+    for spare in data.glob("member/wal/*.tmp"):
+        spare.unlink()
+    for log in data.glob("member/wal/*.wal"):
+        log.write_bytes(log.read_bytes().rstrip(b"\0") + _PADDING)
+    draft = seed.with_name(f".{lab_id}")
+    with suppress(OSError):  # with a full or read-only cache the lab merely starts slower
+        seed.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with tarfile.open(draft, "w:gz", compresslevel=1) as archive:
+                archive.add(data / "member", "member")
+            draft.replace(seed)
+        finally:
+            draft.unlink(missing_ok=True)

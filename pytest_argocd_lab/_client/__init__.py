@@ -1,0 +1,1 @@
+"""Using a running lab, whatever its backend: all of it works from the Record."""

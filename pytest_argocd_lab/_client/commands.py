@@ -1,0 +1,135 @@
+"""kubectl, argocd and helm, aimed at the lab and kept away from the user's own settings."""
+
+import base64
+import os
+import signal
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Any
+
+from .._errors import CommandFailed, LabError
+from .._files import read_json, tail
+from .._kube import Kube
+from .._needs import ARGOCD_CLI
+from .._objects import dig
+from .._processes import Arguments, run
+from .._progress import progress_display
+from .._record import LabFolder, Record
+from .._tools import argocd, catalog
+from .._waiting import attempts
+
+_USERS_OWN = ("ARGOCD_", "HELM_", "GIT_", "KUBECTL_", "KUBERNETES_", "KUSTOMIZE_")
+_LOOPBACK = "127.0.0.1,localhost,::1"
+
+
+class Commands:
+    def __init__(
+        self,
+        folder: LabFolder,
+        record: Record,
+        kube: Kube,
+        untimed: Callable[[], AbstractContextManager[object]],
+    ) -> None:
+        self._folder, self._record, self._kube, self._untimed = folder, record, kube, untimed
+
+    def kubectl(self, args: Arguments, **options: Any) -> CompletedProcess[str]:
+        return self._run([self._record.kubectl, *args], {}, **options)
+
+    def helm(self, args: Arguments, **options: Any) -> CompletedProcess[str]:
+        return self._run([self.programs["helm"], *args], {}, **options)
+
+    def argocd(
+        self, args: Arguments, variables: dict[str, str] | None = None, **options: Any
+    ) -> CompletedProcess[str]:
+        variables = {**self.argocd_variables, **(variables or {})}
+        return self._run([self.programs["argocd"], *args], variables, **options)
+
+    def environment(self) -> dict[str, str]:
+        """The user's, which a kubeconfig's credential plugin may need, less what would steer."""
+        home = self._folder.work / "cli"
+        kept = {
+            name: value for name, value in os.environ.items() if not name.startswith(_USERS_OWN)
+        }
+        no_proxy = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), _LOOPBACK]))
+        return {
+            **kept,
+            "no_proxy": no_proxy,
+            "NO_PROXY": no_proxy,
+            "KUBECONFIG": str(self._folder.kubeconfig),
+            "KUBECACHEDIR": str(home / "kube"),
+            "KUBERC": "off",
+            "ARGOCD_CONFIG_DIR": str(home / "argocd"),
+            **{f"HELM_{kind}_HOME": str(home / "helm") for kind in ("CACHE", "CONFIG", "DATA")},
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+
+    @cached_property
+    def programs(self) -> dict[str, str]:
+        """With a real cluster these are not needed to start, so they come on first use."""
+        version = self._record.argocd_version
+        with self._untimed(), progress_display() as progress:
+            return {
+                "argocd": self._record.argocd or argocd.named(version, progress).program("argocd"),
+                "helm": catalog.helm_for(version, progress).program("helm"),
+                "kustomize": catalog.kustomize_for(version, progress).program("kustomize"),
+                "kubectl": self._record.kubectl,
+            }
+
+    @cached_property
+    def argocd_variables(self) -> dict[str, str]:
+        if reason := self._record.unmet_needs.get(ARGOCD_CLI):
+            raise LabError(f"The argocd command cannot be used: {reason}.")
+        folders = [str(Path(program).parent) for program in self.programs.values()]
+        common = {
+            "KUBECONFIG": str(self._folder.argocd_kubeconfig),
+            "PATH": os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)]),
+        }
+        if self._record.backend != "embedded":
+            return {**common, "ARGOCD_OPTS": "--core"}
+        with self._untimed():
+            address, token = self._log_in()
+        return {
+            **common,
+            "ARGOCD_OPTS": "--plaintext",
+            "ARGOCD_SERVER": address,
+            "ARGOCD_AUTH_TOKEN": token,
+        }
+
+    def _log_in(self) -> tuple[str, str]:
+        import requests
+
+        self._folder.raise_failure()
+        os.kill(read_json(self._folder.keeper_pid), signal.SIGUSR1)  # starts argocd-server, once
+        session = requests.Session()
+        session.trust_env = False
+        for _ in attempts(120):
+            self._folder.raise_failure()
+            address = read_json(self._folder.server_address)
+            namespace = self._record.argocd_namespace
+            secret = self._kube.get("Secret", "argocd-initial-admin-secret", namespace)
+            if not (address and secret):
+                continue
+            password = base64.b64decode(dig(secret, "data", "password")).decode()
+            login = {"username": "admin", "password": password}
+            try:
+                answer = session.post(f"http://{address}/api/v1/session", json=login, timeout=30)
+            except requests.ConnectionError:
+                continue
+            if answer.ok:
+                return address, answer.json()["token"]
+        log = tail(self._folder.logs / "argocd-server.log")
+        raise LabError(f"argocd-server did not come up. The end of its log:\n{log}")
+
+    def _run(
+        self, args: Arguments, variables: dict[str, str], **options: Any
+    ) -> CompletedProcess[str]:
+        __tracebackhide__ = True
+        try:
+            return run(args, env={**self.environment(), **variables}, **options)
+        except CommandFailed:
+            self._folder.raise_failure()
+            raise

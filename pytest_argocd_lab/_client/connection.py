@@ -1,0 +1,36 @@
+"""One process's connection to a running lab."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+
+from .._kube import Kube
+from .._processes import run
+from .._record import LabFolder
+from .._version import Version
+from .commands import Commands
+from .recorder import Recorder
+
+Untimed = Callable[[], AbstractContextManager[object]]
+
+
+class Connection:
+    def __init__(self, folder: LabFolder, untimed: Untimed = nullcontext) -> None:
+        """`untimed` wraps the lab's own slow work, which a test's time limit must not count."""
+        self.folder = folder
+        self.untimed = untimed
+        self.record = folder.read_record()
+        self.version = Version(self.record.argocd_version)
+        self.namespace = self.record.argocd_namespace
+        self.kube = Kube(folder.kubeconfig, folder.raise_failure)
+        self.commands = Commands(folder, self.record, self.kube, untimed)
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        return Recorder(self.kube, self.namespace)
+
+    def beside_git(self, script: str, *arguments: str, input: str = "") -> str:
+        """Runs a shell script in the git daemon's folder of repos, wherever that is."""
+        shell = ["sh", "-ec", f'cd "$0"; {script}', self.record.git_root, *arguments]
+        env = self.commands.environment()
+        return run([*self.record.git_shell, *shell], env=env, input=input).stdout

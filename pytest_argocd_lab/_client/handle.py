@@ -1,0 +1,145 @@
+"""The reads and the verbs of one Application."""
+
+from collections.abc import Iterator
+
+from .._application import REFRESH, is_operating, operation_state, phase, state_line
+from .._errors import LabError
+from .._kube import ApiError
+from .._objects import APPLICATION, Object, dig
+from .._waiting import DEFAULT_TIMEOUT, attempts
+from .workspace import Workspace
+
+_CASCADE = "resources-finalizer.argocd.argoproj.io"
+
+
+class Handle:
+    def __init__(self, workspace: Workspace, created: Object) -> None:
+        self.workspace = workspace
+        self.connection = workspace.connection
+        self.kube = workspace.kube
+        self.name: str = created["metadata"]["name"]
+        self.namespace: str = dig(created, "spec", "destination", "namespace", default="")
+        self.born: str = created["metadata"]["resourceVersion"]
+        self.track = self.connection.recorder.track(self.name)
+
+    def find(self) -> Object | None:
+        return self.kube.get(APPLICATION, self.name, self.connection.namespace)
+
+    def read(self) -> Object:
+        return self._present(self.find())
+
+    def patch(self, patch: Object) -> Object:
+        return self._present(
+            self.kube.patch(APPLICATION, self.name, self.connection.namespace, patch)
+        )
+
+    def states(self, seconds: float) -> Iterator[tuple[float, Object]]:
+        """The time spent and the Application, whenever it may have changed."""
+        for spent in attempts(seconds, self.track.news):
+            self.connection.folder.raise_failure()
+            yield spent, self.read()
+
+    def ask_for_refresh(self, hard: bool = False) -> None:
+        self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
+
+    def refresh(self, hard: bool = False, timeout: float = DEFAULT_TIMEOUT) -> Object:
+        __tracebackhide__ = True
+        self.ask_for_refresh(hard)
+        for _, app in self.states(timeout):
+            if not is_refreshing(app):
+                return app
+        raise AssertionError(f"Argo CD did not refresh {self.name} within {timeout:g} s.")
+
+    def sync(self, prune: bool = False) -> None:
+        for _, app in self.states(DEFAULT_TIMEOUT):
+            if is_operating(app):
+                raise LabError(
+                    f"{self.name} has an operation under way "
+                    f"({operation_state(app).get('message', 'just started')}). "
+                    "Wait for its end, or call terminate() first."
+                )
+            policy = dig(app, "spec", "syncPolicy", default={})
+            operation = {
+                "initiatedBy": {"username": "argocd-lab"},
+                "sync": {"prune": prune, "syncOptions": policy.get("syncOptions")},
+                "retry": policy.get("retry"),
+            }
+            if self._patch_unless_changed(
+                app, operation=operation, status={"operationState": None}
+            ):
+                return
+        raise LabError(f"{self.name} changed under every attempt to sync it. Try again.")
+
+    def terminate(self) -> None:
+        __tracebackhide__ = True
+        asked = None
+        for _, app in self.states(DEFAULT_TIMEOUT):
+            started = operation_state(app).get("startedAt")
+            if not is_operating(app) or (asked and (started != asked or phase(app) == "Failed")):
+                return
+            status = {"operationState": {"phase": "Terminating"}}
+            if phase(app) == "Running" and self._patch_unless_changed(app, status=status):
+                asked = started
+        raise AssertionError(f"The operation of {self.name} did not end: {state_line(app)}.")
+
+    def delete(self, cascade: bool, timeout: float) -> None:
+        __tracebackhide__ = True
+        app = self.read()
+        self.workspace.ledger.note_strays(self.kube, app)
+        self.workspace.save()
+        finalizers = app["metadata"].get("finalizers", [])
+        others = [name for name in finalizers if not name.startswith(_CASCADE)]
+        if (others != finalizers) != cascade:
+            self.patch({"metadata": {"finalizers": others + [_CASCADE] * cascade}})
+        self.kube.delete(APPLICATION, self.name, self.connection.namespace)
+        for _ in attempts(timeout, self.track.news):
+            self.connection.folder.raise_failure()
+            if not (left := self.find()):
+                return
+            app = left
+        holding = ", ".join(app["metadata"].get("finalizers", []))
+        raise AssertionError(f"{self.name} is still there after {timeout:g} s, held by: {holding}")
+
+    def pods_of(self, owner: Object) -> list[Object]:
+        """Oldest first. `owner` is a pod, or a workload with a selector."""
+        if owner["kind"] == "Pod":
+            return [owner]
+        selector = dig(owner, "spec", "selector", "matchLabels")
+        if not selector or not dig(owner, "spec", "template"):
+            return []
+        query = ",".join(f"{key}={value}" for key, value in selector.items())
+        pods = self.kube.list("Pod", owner["metadata"]["namespace"], labelSelector=query)
+        return sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
+
+    def logs_of(self, pod: Object, **query: str) -> str:
+        """Of every container that has started, init containers first."""
+        statuses = [
+            *dig(pod, "status", "initContainerStatuses", default=[]),
+            *dig(pod, "status", "containerStatuses", default=[]),
+        ]
+        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        return "".join(
+            self.kube.logs(name, namespace, status["name"], **query)
+            for status in statuses
+            if "waiting" not in status["state"] or status.get("lastState")
+        )
+
+    def _patch_unless_changed(self, app: Object, **fields: Object) -> bool:
+        try:
+            self.patch(
+                {"metadata": {"resourceVersion": app["metadata"]["resourceVersion"]}, **fields}
+            )
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return False
+        return True
+
+    def _present(self, app: Object | None) -> Object:
+        if app is None:
+            raise LabError(f"The Application {self.name} no longer exists.")
+        return app
+
+
+def is_refreshing(app: Object) -> bool:
+    return REFRESH in dig(app, "metadata", "annotations", default={})

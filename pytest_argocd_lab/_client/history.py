@@ -1,0 +1,35 @@
+"""The order in which objects changed. Timestamps tie within a second, and watch events do not."""
+
+from collections.abc import Iterable
+
+from .._errors import LabError
+from .._objects import Object
+from .handle import Handle
+
+
+def changes(handle: Handle, kinds: Iterable[str]) -> list[Object]:
+    states = [state for kind in kinds for state in _replay(handle, kind)]
+    # All kinds share the counter of the one etcd.
+    return sorted(states, key=_version)
+
+
+def _replay(handle: Handle, kind: str) -> list[Object]:
+    """From the app's creation up to the newest state that a present object has."""
+    newest = max(map(_version, handle.kube.list(kind, handle.namespace)), default=0)
+    states: list[Object] = []
+    if newest <= int(handle.born):
+        return states
+    query = {"resourceVersion": handle.born, "timeoutSeconds": "30"}
+    for event in handle.kube.watch(kind, handle.namespace, **query):
+        if event["type"] == "ERROR":
+            break
+        states.append(event["object"])
+        if _version(states[-1]) >= newest:
+            return states
+    raise LabError(
+        f"The API server has forgotten the early changes of {kind}. Ask for them sooner."
+    )
+
+
+def _version(obj: Object) -> int:
+    return int(obj["metadata"]["resourceVersion"])

@@ -1,0 +1,167 @@
+"""A repo on the lab's git daemon, with a work tree that belongs to the lab."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .._errors import LabError
+from .._files import remove_tree
+from . import worktree
+from .git import IsolatedGit
+
+MAIN = "main"
+
+
+class Repo:
+    """`url` is the address for Argo CD, and `path` the work tree. Every change is pushed."""
+
+    def __init__(self, url: str, push_url: str, path: Path, root: Path) -> None:
+        self.url = url
+        self.path = path
+        self._root = root
+        self._branch = MAIN
+        path.mkdir(parents=True)
+        self._git = IsolatedGit(path)
+        self._git.init("--quiet", "--template=", f"--initial-branch={MAIN}")
+        self._git.remote("add", "origin", push_url)
+
+    def __repr__(self) -> str:
+        return f"<Repo {self.url}>"
+
+    def push(self, *paths: str | os.PathLike[str], branch: str = MAIN) -> str:
+        """Commits files or folders as they are now under pytest's rootdir. Returns the SHA."""
+        if not paths:
+            raise LabError('Name the files or folders to push, as in push("charts/web").')
+        where = f"pytest's rootdir, {self._root}"
+        relative = [worktree.relative_inside(self._root, path, where) for path in paths]
+        names = []
+        for path in relative:
+            if not (self._root / path).exists():
+                raise LabError(f"There is no {path} in {where}. Paths are relative to that.")
+            is_folder = (self._root / path).is_dir() and not (self._root / path).is_symlink()
+            found = (
+                worktree.files_below(self._root, [path], self.path / ".git")
+                if is_folder
+                else [path]
+            )
+            if not found:
+                raise LabError(f"{path} holds no file that .gitignore lets through.")
+            names += found
+        self._switch(branch)
+        for path in relative:
+            self._delete(path)
+        worktree.copy(self._root, names, self.path)
+        return self._publish(f"Push {', '.join(relative)}")
+
+    def commit(self, files: Mapping[str, Any], *, branch: str = MAIN) -> str:
+        """Writes text, writes a dict as YAML, or deletes for None. Returns the SHA."""
+        self._switch(branch)
+        changes = {self._inside(name): _as_bytes(name, content) for name, content in files.items()}
+        for name, content in changes.items():
+            if content is None and not os.path.lexists(self.path / name):
+                raise LabError(f"Cannot delete {name}: the repo has no such path on {branch}.")
+        for name, content in changes.items():
+            self._delete(name)
+            if content is not None:
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.path / name).write_bytes(content)
+        return self._publish(f"Change {', '.join(changes)}"[:200])
+
+    def tag(self, name: str, revision: str = MAIN) -> str:
+        """Creates a tag, or moves it. Returns the SHA that it points at."""
+        return self._point(f"refs/tags/{name}", revision)
+
+    def branch(self, name: str, revision: str = MAIN) -> str:
+        """Creates a branch, or moves it. `commit` and `push` take it as `branch=`."""
+        sha = self._point(f"refs/heads/{name}", revision)
+        if name == self._branch:
+            self._git.reset("--quiet", "--hard")
+        return sha
+
+    def revert(self, sha: str, *, branch: str = MAIN) -> str:
+        """Adds a commit that undoes `sha`. Returns the new SHA."""
+        self._switch(branch)
+        try:
+            self._git.revert("--no-commit", self._resolve(sha))
+        except LabError:
+            self._git.reset("--quiet", "--hard")
+            raise
+        return self._publish(f"Revert {sha}")
+
+    def _inside(self, name: str) -> str:
+        return worktree.relative_inside(self.path, name, "the repo")
+
+    def _delete(self, name: str) -> None:
+        targets = (
+            set(self.path.iterdir()) - {self.path / ".git"} if name == "." else {self.path / name}
+        )
+        for target in targets:
+            if target.is_dir() and not target.is_symlink():
+                remove_tree(target)
+            else:
+                target.unlink(missing_ok=True)
+
+    def _switch(self, branch: str) -> None:
+        if branch != self._branch:
+            exists = self._git.for_each_ref(f"refs/heads/{branch}")
+            self._git.switch("--quiet", *(["--", branch] if exists else [f"--create={branch}"]))
+            self._branch = branch
+
+    def _publish(self, message: str) -> str:
+        self._git.add("--all", "--force")
+        self._git.commit("--quiet", "--allow-empty", f"--message={message}")
+        self._git.push("--quiet", "origin", f"+HEAD:refs/heads/{self._branch}")
+        return self._resolve("HEAD")
+
+    def _point(self, ref: str, revision: str) -> str:
+        sha = self._resolve(revision)
+        self._git.update_ref(ref, sha)
+        self._git.push("--quiet", "origin", f"+{ref}:{ref}")
+        return sha
+
+    def _resolve(self, revision: str) -> str:
+        try:
+            return str(
+                self._git.rev_parse("--verify", "--end-of-options", f"{revision}^{{commit}}")
+            )
+        except LabError:
+            raise LabError(f"The repo has no revision {revision!r}. Push a commit first.") from None
+
+
+def _as_bytes(name: str, content: Any) -> bytes | None:
+    if isinstance(content, dict):
+        return yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode()
+    if isinstance(content, str):
+        return content.encode()
+    if content is None or isinstance(content, bytes):
+        return content
+    raise LabError(
+        f"The content of {name} is a {type(content).__name__}. Give text, a dict or None."
+    )
+
+
+class Snapshot:
+    """One revision of a lab repo, to be read without touching its work tree."""
+
+    def __init__(self, repo: Repo, revision: str) -> None:
+        self._git, self._sha = repo._git, repo._resolve(revision or "HEAD")
+        if revision in ("", "HEAD"):  # the daemon's HEAD, wherever the work tree stands
+            self._sha = repo._resolve(MAIN)
+
+    def read(self, path: str) -> bytes | None:
+        name = f"{self._sha}:{os.path.normpath(path)}"
+        try:
+            return bytes(self._git.cat_file("blob", name, stdout_as_string=False))
+        except LabError:
+            return None
+
+    def mentions(self, word: str, folder: str) -> bool:
+        words = ["-l", "-w", "-F", "-e", word, self._sha, "--", folder]
+        return bool(self._git.grep(*words, with_exceptions=False))
+
+    def copy_to(self, repo: Repo) -> None:
+        repo._git.fetch("--quiet", str(self._git.working_dir), self._sha)
+        repo._git.reset("--quiet", "--hard", self._sha)

@@ -1,0 +1,200 @@
+"""Whether a wait is over, can no longer succeed, or goes on."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .. import _application as read
+from .._objects import Object, dig
+from .handle import Handle, is_refreshing
+
+# A hopeless state counts only if it outlasts this, and a further refresh: Argo CD's status
+# trails the cluster for a moment after each step.
+_CONFIRM_SECONDS = 1.5
+_TRANSIENT = re.compile(r"code = (Unavailable|DeadlineExceeded)|connection refused|i/o timeout")
+_REJECTED = re.compile(
+    r"is invalid|cannot be handled as|cannot use generate name|failed to create typed patch"
+    r"|unrecognized type|is not permitted in project|resource name may not be empty"
+)
+_NO_SUCH_IMAGE = re.compile(r"\.invalid[/:]|not found|does not exist")
+
+
+@dataclass
+class Wait:
+    handle: Handle
+    wanted_revisions: list[set[str]] = field(default_factory=list)
+    failed_attempts: set[int] = field(default_factory=set)
+
+    def until(
+        self,
+        is_over: Callable[[Object], bool],
+        why_hopeless: Callable[[Object, float], str | None],
+        timeout: float,
+    ) -> tuple[Object, str | None]:
+        """The last state seen and, unless the wait is over, why not."""
+        handle = self.handle
+        self.wanted_revisions = [self._tips(s) for s in read.sources(handle.read()["spec"])]
+        handle.ask_for_refresh()
+        doubted_at = asked_at = None
+        for spent, app in handle.states(timeout):
+            if is_refreshing(app):
+                continue
+            if not self._is_current(app):
+                if asked_at is None or spent - asked_at > 1:
+                    asked_at = spent
+                    handle.ask_for_refresh()
+                continue
+            if is_over(app):
+                return app, None
+            reason = why_hopeless(app, spent)
+            if not reason:
+                doubted_at = None
+            elif doubted_at is None:
+                doubted_at = time.monotonic()
+            elif time.monotonic() - doubted_at > _CONFIRM_SECONDS:
+                app = handle.refresh()
+                if not is_over(app) and why_hopeless(app, spent):
+                    return app, f"that can no longer happen: {reason}"
+                doubted_at = None
+        stale = (
+            "" if self._is_current(app) else ", and has not been compared with the current commit"
+        )
+        return app, f"it is not so after {timeout:g} s{stale}"
+
+    def is_synced(self, app: Object) -> bool:
+        is_good = (read.sync_status(app), read.health(app)) == ("Synced", "Healthy")
+        return is_good and not read.is_operating(app)
+
+    def has_failed(self, app: Object) -> bool:
+        return bool(_lasting_errors(app)) or (
+            read.has_failed_attempt(app) and self._operates_on_current(app)
+        )
+
+    def why_never_synced(self, app: Object, spent: float) -> str | None:
+        if errors := _lasting_errors(app):
+            return f"it has a {errors[0]['type']}"
+        if read.is_operating(app):
+            return self._why_retries_are_futile(app) or self._why_never_healthy(app, spent)
+        if read.sync_status(app) == "OutOfSync":
+            return _why_no_sync_comes(app)
+        return self._why_never_healthy(app, spent)
+
+    def why_never_failed(self, app: Object, spent: float) -> str | None:
+        if read.is_operating(app) or read.errors(app):
+            return None
+        return "it is Synced" if read.sync_status(app) == "Synced" else _why_no_sync_comes(app)
+
+    def _tips(self, source: Object) -> set[str]:
+        """The SHAs that stand for a source's revision. Empty where the lab cannot tell."""
+        refs = self.handle.workspace.refs(source["repoURL"])
+        name = source.get("targetRevision") or "HEAD"
+        names = [name, f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}"]
+        return {refs[ref] for ref in names if ref in refs}
+
+    def _are_wanted(self, revisions: list[str]) -> bool:
+        pairs = zip(self.wanted_revisions, [*revisions, *[""] * 99], strict=False)
+        return all(not tips or revision in tips for tips, revision in pairs)
+
+    def _is_current(self, app: Object) -> bool:
+        if read.errors(app) and read.sync_status(app) not in ("Synced", "OutOfSync"):
+            return True  # the refresh got no further than this
+        sync = dig(app, "status", "sync", default={})
+        compared, spec = sync.get("comparedTo", {}), app["spec"]
+        return self._are_wanted(read.revisions(sync)) and _essence(compared) == _essence(spec)
+
+    def _operates_on_current(self, app: Object) -> bool:
+        result = read.operation_state(app).get("syncResult")
+        if not result:
+            return True
+        same = read.without_empties(read.sources(result)) == _essence(app["spec"])[0]
+        return same and self._are_wanted(read.revisions(result))
+
+    def _why_retries_are_futile(self, app: Object) -> str | None:
+        state = read.operation_state(app)
+        follows_git = dig(state, "operation", "retry", "refresh")
+        if not read.has_failed_attempt(app) or (follows_git and not self._operates_on_current(app)):
+            return None
+        if _REJECTED.search(state.get("message", "")):
+            return "the operation retries a manifest that will be refused each time"
+        if read.awaits_retry(app) and read.failed_hooks(app):
+            self.failed_attempts.add(state["retryCount"])
+        if len(self.failed_attempts) > 1 and read.awaits_retry(app):
+            return "a hook failed, and failed again when Argo CD retried it"
+        return None
+
+    def _why_never_healthy(self, app: Object, spent: float) -> str | None:
+        if spent < 1:  # most waits end sooner, and this costs several requests
+            return None
+        kube = self.handle.kube
+        hooks = [r for r in read.sync_results(app) if r.get("hookPhase") == "Running"]
+        synced = [r for r in read.resources(app) if r.get("status") == "Synced"]
+        for entry in hooks + synced:
+            if entry["kind"] not in ("Deployment", "StatefulSet", "DaemonSet", "Job", "Pod"):
+                continue
+            live = kube.live(entry)
+            if live and not read.is_operating(app) and _has_given_up(live):
+                return f"{read.label(entry)} has failed"
+            if live and (image := _missing_image(live, self.handle.pods_of(live))):
+                return f"the image {image} of {read.label(entry)} cannot be pulled"
+        return None
+
+
+def _essence(holder: Object) -> list[object]:
+    destination = holder.get("destination", {})
+    return read.without_empties(  # type: ignore[no-any-return]
+        [
+            read.sources(holder),
+            destination.get("namespace") or "",
+            holder.get("ignoreDifferences") or [],
+        ]
+    )
+
+
+def _lasting_errors(app: Object) -> list[Object]:
+    return [
+        entry
+        for entry in read.errors(app)
+        if not _TRANSIENT.search(entry["message"])
+        # A SyncError speaks of the last automated attempt, which a manual sync overtakes.
+        and not (entry["type"] == "SyncError" and read.is_operating(app))
+    ]
+
+
+def _why_no_sync_comes(app: Object) -> str | None:
+    policy = read.automated(app)
+    if policy is None:
+        return "it is OutOfSync and its policy is manual; call app.sync()"
+    pending = [r for r in read.resources(app) if r.get("status") == "OutOfSync"]
+    if not policy.get("prune") and all(entry.get("requiresPruning") for entry in pending):
+        return "resources await pruning, and prune is off"
+    if not policy.get("selfHeal"):
+        return "it is OutOfSync after its sync, and selfHeal is off"
+    return None
+
+
+def _has_given_up(workload: Object) -> bool:
+    status = workload.get("status", {})
+    if status.get("observedGeneration", 1 << 62) < workload["metadata"].get("generation", 0):
+        return False
+    return status.get("phase") == "Failed" or any(
+        entry.get("reason") == "ProgressDeadlineExceeded"
+        or (entry["type"], entry["status"]) == ("Failed", "True")
+        for entry in status.get("conditions", [])
+    )
+
+
+def _missing_image(workload: Object, pods: list[Object]) -> str | None:
+    for pod in pods:
+        for key in ("initContainerStatuses", "containerStatuses"):
+            for status in dig(pod, "status", key, default=[]):
+                waiting = dig(status, "state", "waiting", default={})
+                is_missing = waiting.get("reason") in ("InvalidImageName", "ErrImageNeverPull") or (
+                    waiting.get("reason") in ("ErrImagePull", "ImagePullBackOff")
+                    and _NO_SUCH_IMAGE.search(waiting.get("message", ""))
+                )
+                # A pod of an earlier rollout does not count.
+                if is_missing and json.dumps(status["image"]) in json.dumps(workload["spec"]):
+                    return str(status["image"])
+    return None

@@ -1,0 +1,219 @@
+"""One test's share of a lab: its names, repos and objects, from their claim to their removal."""
+
+import base64
+import io
+import re
+import secrets
+import tarfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .._errors import LabError
+from .._files import read_json
+from .._kube import ApiError
+from .._objects import APPLICATION, Object, dig, labelled, qualified_kind
+from .._record import WEB_FOLDER
+from .._waiting import attempts
+from . import ledger as ledgers
+from .connection import Connection
+from .git import IsolatedGit
+from .namespaces import await_removal
+from .repo import Repo
+
+# What `kubectl get -o yaml` adds to a manifest.
+_SERVERS_OWN = ("uid", "resourceVersion", "managedFields", "creationTimestamp", "ownerReferences")
+
+
+class Workspace:
+    def __init__(self, connection: Connection, root: Path) -> None:
+        """`root` is the folder that the user's relative paths start from."""
+        self.connection = connection
+        self.kube = connection.kube
+        self.root = root
+        self.ledger = ledgers.Ledger(secrets.token_hex(8))
+        self.path = connection.folder.work / "tests" / self.ledger.token
+        self.repos: dict[str, Repo] = {}  # by URL
+        self.explanations: list[Object] = []  # what the results file shows for the test
+        self._literal_names: Any = None
+
+    def save(self) -> None:
+        self.ledger.save(self.connection.folder)
+
+    def unique(self, stem: str) -> str:
+        """A name that suits any Kubernetes object, and starts with a letter."""
+        stem = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:20].lstrip("-0123456789").rstrip("-")
+        return f"{stem or 'app'}-{secrets.token_hex(3)}"
+
+    def new_repo(self, name: str | None = None) -> Repo:
+        if name is None:
+            name = f"repo-{secrets.token_hex(10)}"
+        else:
+            name = name.removesuffix(".git")
+            self._claim_repo_name(name)
+        self.ledger.repos.append(name)
+        self.save()
+        self.connection.beside_git(ledgers.INIT_REPO, name)
+        record = self.connection.record
+        url, push_url = (f"{base}{name}.git" for base in (record.git_url, record.git_push_url))
+        self.repos[url] = Repo(url, push_url, self.path / name, self.root)
+        return self.repos[url]
+
+    def push_url(self, url: str) -> str | None:
+        """How this machine reaches the repo that Argo CD knows as `url`, if it is the lab's."""
+        record = self.connection.record
+        name = url.removeprefix(record.git_url)
+        return record.git_push_url + name if name != url else None
+
+    def refs(self, url: str) -> dict[str, str]:
+        push_url = self.push_url(url)
+        try:
+            listing = (
+                IsolatedGit(self.connection.folder.path).ls_remote("--", push_url)
+                if push_url
+                else ""
+            )
+        except LabError:  # no such repo, which Argo CD will report
+            return {}
+        return {ref: sha for sha, ref in (line.split("\t") for line in listing.splitlines())}
+
+    def claim_namespace(self, name: str | None = None) -> str:
+        """Whether or not it exists yet. One that was there before is used, and never deleted."""
+        if name in self.ledger.destinations:
+            return str(name)
+        is_own = True
+        if name is None:
+            name = self.unique("lab")
+            self.connection.folder.namespaces.mkdir(exist_ok=True)
+            (self.connection.folder.namespaces / name).touch()
+        else:
+            self._take_literal(lambda other: name in other.namespaces)
+            found = self.kube.get("Namespace", name)
+            is_own = not found or "deletionTimestamp" in found["metadata"]
+            if found and is_own:
+                with self.connection.untimed():
+                    await_removal(self.kube, name)
+        self.ledger.destinations.append(name)
+        if is_own:
+            self.ledger.namespaces.append(name)
+        self.save()
+        return name
+
+    def create_application(self, app: Object, is_literal: bool, **query: str) -> Object:
+        name, namespace = app["metadata"]["name"], self.connection.namespace
+        if is_literal:
+            self._take_literal(lambda other: name in other.apps)
+            if self.kube.get(APPLICATION, name, namespace):
+                raise LabError(f"The Application {name} exists already. Choose another name.")
+        app = {**app, "metadata": {**app["metadata"], "namespace": namespace}}
+        self.ledger.apps.append(name)
+        self.save()
+        self.connection.recorder.track(name)
+        try:
+            # Not a POST, which stalls for 2 s while the CRD is young.
+            return self.kube.apply(labelled(app, self.connection.folder.labels), **query)
+        except ApiError as error:
+            self.ledger.apps.remove(name)
+            raise ApiError(error.status, f"The API refuses the Application: {error}") from None
+
+    def apply(self, obj: Object, adopt: bool = False) -> Object:
+        kind, metadata = qualified_kind(obj), obj["metadata"]
+        reference = [kind, metadata["name"], metadata.get("namespace", "")]
+        if reference not in self.ledger.objects and not adopt:
+            if self.kube.get(*reference):
+                raise LabError(
+                    f"The {obj['kind']} {metadata['name']} exists already, and this test did not "
+                    "apply it. Choose another name, or change it with lab.kubectl."
+                )
+            self.ledger.objects.append(reference)
+            self.save()
+        return self.kube.apply(labelled(obj, self.connection.folder.labels), force="true")
+
+    def apply_all(self, objects: list[Object], adopt: bool = False) -> None:
+        """CRDs and namespaces go first. With `adopt`, objects that exist are changed."""
+        first = ("CustomResourceDefinition", "Namespace")
+        for obj in sorted(objects, key=lambda each: each["kind"] not in first):
+            if not (isinstance(dig(obj, "metadata", "name"), str) and obj.get("apiVersion")):
+                raise LabError(f"A {obj['kind']} lacks its apiVersion or its metadata.name.")
+            metadata = {
+                key: value for key, value in obj["metadata"].items() if key not in _SERVERS_OWN
+            }
+            if self.kube.is_namespaced(qualified_kind(obj)):
+                metadata.setdefault("namespace", "default")
+            self.apply({**obj, "metadata": metadata}, adopt)
+            if obj["kind"] == "CustomResourceDefinition":
+                kind = f"{obj['spec']['names']['kind']}.{obj['spec']['group']}"
+                if not any(self.kube.serves(kind) for _ in attempts(30)):
+                    raise LabError(f"The API does not serve {kind}. Check the status of its CRD.")
+
+    def serve(self, folder: Path) -> str:
+        self.ledger.serves_files = True
+        self.save()
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w:gz", dereference=True) as tar:
+            tar.add(folder, ".")
+        script = 'mkdir -p "$1"; base64 -d | tar -xzof - -C "$1"'
+        content = base64.b64encode(archive.getvalue()).decode()
+        self.connection.beside_git(script, f"{WEB_FOLDER}/{self.ledger.token}", input=content)
+        return self.connection.record.web_url + self.ledger.token
+
+    def simulated(self, namespace: str) -> list[Object]:
+        files = sorted((self.connection.folder.simulated / namespace).glob("*.json"))
+        return [entry for path in files for entry in read_json(path, [])]
+
+    def saved_log(self, namespace: str, owner: str) -> str:
+        """Of a failed Job or pod that is gone. Only the simulated node keeps these."""
+        path = self.connection.folder.simulated / namespace / f"{owner.replace('/', '.')}.log"
+        return path.read_text(encoding="utf-8") if path.exists() else ""
+
+    def label_namespaces(self) -> None:
+        """Argo CD creates them, so the lab's label can only follow."""
+        for name in self.ledger.namespaces:
+            labels = {"metadata": {"labels": self.connection.folder.labels}}
+            with suppress(ApiError):
+                self.kube.patch("Namespace", name, None, labels)
+
+    def close(self, keep: bool = False) -> None:
+        try:
+            for name in self.ledger.apps:
+                self.connection.recorder.forget(name)
+            if keep:
+                self.ledger.kept = True
+                self.save()
+                self.label_namespaces()
+            elif not self.connection.folder.failure.exists():
+                # Repos with names of their own are in nobody's way until the lab ends.
+                outlives = self.connection.folder.owner() is None or self._literal_names
+                ledgers.clear(self.connection, self.ledger, with_repos=bool(outlives))
+        finally:
+            if self._literal_names:
+                self._literal_names.release()
+
+    def _claim_repo_name(self, name: str) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+            raise LabError(f"{name!r} cannot name a repo. Use letters, digits, '.', '_' and '-'.")
+        if name in self.ledger.repos:
+            raise LabError(f"This test has a repo {name} already. Choose another name.")
+        self._take_literal(lambda other: name in other.repos)
+        if self.refs(f"{self.connection.record.git_url}{name}.git"):
+            raise LabError(
+                f"The lab's repo {name}.git holds commits that no test made. Choose another "
+                "name, or end that lab with `argocd-lab down`."
+            )
+
+    def _take_literal(self, collides: Callable[[ledgers.Ledger], bool]) -> None:
+        """Tests that name things take turns. What an earlier one left under the name goes."""
+        from filelock import FileLock, Timeout
+
+        if not self._literal_names:
+            lock = FileLock(self.connection.folder.path / "literal-names.lock", thread_local=False)
+            try:
+                with self.connection.untimed():
+                    lock.acquire(timeout=1800)
+            except Timeout:
+                raise LabError("Another test has held fixed names for 30 min. End it.") from None
+            self._literal_names = lock
+        for other in ledgers.ledgers(self.connection.folder):
+            if other.token != self.ledger.token and collides(other):
+                ledgers.clear(self.connection, other)

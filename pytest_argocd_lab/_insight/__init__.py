@@ -1,0 +1,1 @@
+"""What an Application did and why, from what Argo CD and the cluster report."""

@@ -1,0 +1,74 @@
+"""Ending a lab, from what its folder says. Any process can do it, also after a crash."""
+
+import shutil
+from pathlib import Path
+
+from .._backends import backend
+from .._errors import CommandFailed, LabError
+from .._files import read_json, remove_tree
+from .._progress import Progress
+from .._record import LabFolder
+from . import family, places
+
+
+def remove(folder: LabFolder, logs_to: Path | None = None) -> None:
+    """If this fails the folder stays, so that it can be tried again."""
+    if logs_to and folder.request.exists():
+        save_logs(folder, logs_to)
+    family.end(folder)
+    if folder.request.exists():
+        try:
+            _clear_borrowed_cluster(folder)
+            backend(folder.settings().backend).remove(folder)
+        except (LabError, CommandFailed) as error:
+            raise LabError(
+                f"The lab {folder.id} was not removed in full: {error}\n"
+                f"`argocd-lab down {folder.id}` tries again. To give up, delete {folder.path}."
+            ) from None
+    remove_tree(folder.path)
+
+
+def save_logs(folder: LabFolder, target: Path) -> None:
+    if folder.cluster.exists() and folder.kubeconfig.exists():
+        from .._backends.cluster.logs import collect
+
+        collect(folder)
+    shutil.copytree(folder.logs, target, dirs_exist_ok=True)
+
+
+def abandoned() -> list[LabFolder]:
+    """Labs of runs that were killed together with their keeper."""
+    return [
+        folder
+        for folder in places.folders(is_kept=False)
+        if not family.has_keeper(folder) and not family.is_alive(folder.owner() or 0)
+    ]
+
+
+def sweep(progress: Progress) -> None:
+    for folder in abandoned():
+        progress(f"removing the lab {folder.id}, which an earlier run left")
+        try:
+            remove(folder)
+        except (LabError, OSError) as error:
+            progress(str(error))
+
+
+def _clear_borrowed_cluster(folder: LabFolder) -> None:
+    """In a cluster that stays, the tests' objects have to go one by one."""
+    if not (read_json(folder.cluster, {}).get("borrowed") and folder.record.exists()):
+        return
+    from .._client.connection import Connection
+    from .._client.ledger import clear, ledgers
+    from .._client.namespaces import await_removal
+
+    folder.failure.unlink(missing_ok=True)
+    connection = Connection(folder)
+    names = {path.name for path in folder.namespaces.glob("*")}
+    for ledger in ledgers(folder):
+        names.update(ledger.namespaces)
+        clear(connection, ledger, with_repos=False)
+    for name in names:  # again, as an operation that was under way may have made one anew
+        connection.kube.delete("Namespace", name)
+    for name in names:
+        await_removal(connection.kube, name)

@@ -1,0 +1,50 @@
+"""Kubernetes objects as plain dicts."""
+
+from typing import Any
+
+Object = dict[str, Any]
+APPLICATION = "Application.argoproj.io"
+PROJECT = "AppProject.argoproj.io"
+CRD = "CustomResourceDefinition.apiextensions.k8s.io"
+
+
+def dig(data: Any, *keys: str, default: Any = None) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return default if data is None else data
+
+
+def condition(obj: Object, kind: str) -> Object:
+    conditions = dig(obj, "status", "conditions", default=[])
+    return next((entry for entry in conditions if entry.get("type") == kind), {})
+
+
+def qualified_kind(obj: Object) -> str:
+    """The "Kind.group" of a manifest, or of an entry in an Application's status."""
+    group = obj.get("group") or obj.get("apiVersion", "").rpartition("/")[0]
+    return f"{obj['kind']}.{group}" if group else str(obj["kind"])
+
+
+def manifest(
+    api_version: str, kind: str, name: str, namespace: str | None = None, **fields: Any
+) -> Object:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def labelled(obj: Object, labels: dict[str, str]) -> Object:
+    merged = {**dig(obj, "metadata", "labels", default={}), **labels}
+    return {**obj, "metadata": {**obj.get("metadata", {}), "labels": merged}}
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7386: maps merge, null deletes, and anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge_patch(merged.get(key), value)
+    return merged

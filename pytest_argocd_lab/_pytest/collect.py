@@ -1,0 +1,72 @@
+"""Turning a run's reports into the results that are stored and shown."""
+
+from typing import Any
+
+import pytest
+
+from .._masking import Masker
+from .._results.store import new_results
+from .._settings import DEFAULT_VERSION
+from . import options
+
+_FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+def results_of(
+    config: pytest.Config,
+    reports: list[pytest.TestReport],
+    lab: dict[str, Any],
+    start_failure: str | None,
+    status: int,
+) -> dict[str, Any]:
+    tests: dict[str, dict[str, Any]] = {}
+    for report in reports:
+        _merge(tests.setdefault(report.nodeid, _blank(report.nodeid)), report)
+    error = start_failure
+    if not error and status not in _FINISHED:
+        error = "no test ran" if not tests else f"pytest stopped early, with status {int(status)}"
+    asked = {
+        "argocd_version": str(options.value(config, "argocd_version") or DEFAULT_VERSION).lstrip(
+            "v"
+        ),
+        "backend": options.value(config, "lab_backend") or "embedded",
+        "timing": options.value(config, "lab_timing") or "fast",
+    }
+    finished = [test for test in tests.values() if test["outcome"]]
+    return new_results(
+        {**asked, **lab}, error, tests=sorted(finished, key=lambda t: t.pop("order"))
+    )
+
+
+def _blank(test_id: str) -> dict[str, Any]:
+    path, _, name = test_id.rpartition("::")
+    return {
+        "id": test_id,
+        "lesson": path.rpartition("/")[2].removeprefix("test_").removesuffix(".py"),
+        "about": "",
+        "name": name,
+        "myth": None,
+        "outcome": None,
+        "seconds": 0.0,
+        "message": "",
+        "observed": {},
+        "simulated": [],
+        "apps": [],
+        "explanations": [],
+    }
+
+
+def _merge(test: dict[str, Any], report: pytest.TestReport) -> None:
+    data = getattr(report, "argocd_lab", {})
+    test |= {key: value for key, value in data.items() if key in test}
+    test["order"] = (report.location[0], report.location[1] or 0, test["name"])
+    if report.when == "call":
+        test["seconds"] = round(report.duration, 2)
+    if report.failed and test["outcome"] != "failed":
+        test["outcome"] = "failed" if report.when == "call" else "error"
+        test["message"] = Masker().text(data.get("message") or report.longreprtext)[-20_000:]
+    elif report.skipped:
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+        test |= {"outcome": "skipped", "message": reason.removeprefix("Skipped: ")}
+    elif report.when == "call" and report.passed:
+        test["outcome"] = "passed"

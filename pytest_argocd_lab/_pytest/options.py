@@ -1,0 +1,98 @@
+"""The plugin's options, ini keys and markers."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .._settings import OPTION_HELP, Settings, make_settings
+
+LESSONS = {
+    "precedence": "where a Helm value is decided",
+    "tracking": "no Helm release exists, and how resources are tracked instead",
+    "kustomize": "an image override that no commit mentions",
+    "waves": "the order of hooks and sync waves",
+    "hooks": "a failing hook blocks a sync",
+    "ignore": "ignoreDifferences, and the option that makes a sync respect it",
+    "generation": "what a render depends on, and how it fails",
+    "drift": "what counts as drift, and what reverts it",
+    "prune": "what is deleted when it leaves Git",
+    "deletion": "what goes with a deleted Application",
+    "revisions": "what a branch, a tag and a SHA follow",
+    "autoscaling": "Argo CD against an autoscaler",
+    "permissions": "RBAC and projects",
+    "manifests": "which faults show when, and how to catch them earlier",
+    "health": "Synced is not Healthy",
+    "walkthrough": "the core lessons in one go, as a learner does them",
+}
+
+_OPTIONS = {
+    **OPTION_HELP,
+    "--lab-keep": (None, "leave the lab running, with the objects of failed tests"),
+    "--lab-evidence": ("DIR", "where the walkthrough writes its evidence"),
+    "--lab-results": ("FILE", "write the results as JSON"),
+    "--lab-report": ("FILE", "write the results as one HTML page"),
+    "--lab-logs": ("DIR", "copy the logs of the lab's programs there at the end"),
+}
+_VARIABLES = {"lab_backend": "ARGOCD_LAB_BACKEND", "argocd_version": "ARGOCD_LAB_VERSION"}
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("argocd-lab", "a real Argo CD for tests")
+    for flag, (metavar, text) in _OPTIONS.items():
+        key = flag.removeprefix("--").replace("-", "_")
+        if metavar:
+            group.addoption(flag, metavar=metavar, help=text)
+            parser.addini(key, text)
+        else:
+            group.addoption(flag, action="store_true", help=text)
+            parser.addini(key, text, type="bool")
+
+
+def register_markers(config: pytest.Config) -> None:
+    markers = [
+        *(f"{name}: Argo CD lesson: {topic}" for name, topic in LESSONS.items()),
+        "myth(belief): the test refutes this common belief about Argo CD",
+        "slow: the test takes about a minute",
+        "lab_needs(*needs): skip the test where the lab's backend lacks one of these",
+    ]
+    for marker in markers:
+        config.addinivalue_line("markers", marker)
+
+
+def value(config: pytest.Config, key: str) -> Any:
+    """The command line beats the environment, which beats the ini file."""
+    variable = os.environ.get(_VARIABLES[key]) if key in _VARIABLES else None
+    return config.getoption(key) or variable or config.getini(key) or None
+
+
+def path(config: pytest.Config, key: str) -> Path | None:
+    given = value(config, key)
+    base = config.invocation_params.dir if config.getoption(key) else config.rootpath
+    return base / Path(given).expanduser() if given else None
+
+
+def settings(config: pytest.Config) -> Settings:
+    def of_pytest_kind(key: str) -> str | None:
+        given = config.getoption(key, None)
+        return None if given == "pytest-kind" else given  # its default name for a cluster
+
+    return make_settings(
+        value(config, "lab_backend"),
+        value(config, "argocd_version"),
+        value(config, "lab_timing"),
+        sandbox=not value(config, "lab_no_sandbox"),
+        context=value(config, "lab_context"),
+        kubeconfig=of_pytest_kind("kubeconfig"),
+        cluster_name=of_pytest_kind("cluster_name"),
+        kind_image=of_pytest_kind("kind_image"),
+        kind_bin=of_pytest_kind("kind_bin"),
+        kubectl_bin=of_pytest_kind("kind_kubectl_bin"),
+    )
+
+
+def keeps_lab(config: pytest.Config) -> bool:
+    if value(config, "lab_keep"):
+        return True
+    return bool(config.getoption("keep_cluster", False) and value(config, "lab_backend") == "kind")

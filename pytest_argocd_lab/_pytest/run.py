@@ -1,0 +1,159 @@
+"""One lab for a whole run: the first test that asks starts it, and the controller ends it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import nullcontext, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import pytest
+
+from .._errors import LabError
+from . import options
+from .clock import Clock
+from .summary import Summary
+
+if TYPE_CHECKING:
+    from .._client.connection import Connection
+    from .._lab import Lab
+    from .._record import LabFolder
+
+RUN = pytest.StashKey["Run"]()
+_LAB = pytest.StashKey["Lab"]()
+_HAS_FAILED = pytest.StashKey[bool]()
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._environment = dict(os.environ)  # before any test has patched it
+        self._clock = Clock()
+        self._summary = Summary(config)
+        self._connection: Connection | None = None
+        self._handed: dict[str, Any] = getattr(config, "workerinput", {}).get("argocd_lab", {})
+        self._own: LabFolder | None = None
+        for plugin in (self, self._clock, *([] if self._handed else [self._summary])):
+            config.pluginmanager.register(plugin)
+
+    def lend(self, item: pytest.Item) -> Iterator[Lab]:
+        __tracebackhide__ = True
+        with self._clock.stopped():
+            connection = self._connect(item.session)
+        from .._client.workspace import Workspace
+        from .._lab import Lab
+        from . import visit
+
+        visit.admit(item, connection)
+        workspace = Workspace(connection, self._config.rootpath)
+        lab = item.stash[_LAB] = Lab(workspace)
+        yield lab
+        wanted = lab._is_kept or (
+            item.stash.get(_HAS_FAILED, False) and options.keeps_lab(self._config)
+        )
+        with self._clock.stopped():
+            workspace.close(keep=wanted and connection.folder.owner() is None)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["argocd_lab"] = {"folder": str(self._folder().path), "owner": os.getpid()}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if "lab" in getattr(item, "fixturenames", ()) or _LAB in item.stash:
+            from . import visit
+
+            item.stash[_HAS_FAILED] = report.failed or item.stash.get(_HAS_FAILED, False)
+            with self._clock.stopped():
+                visit.annotate(report, item, item.stash.get(_LAB, None), self._connection)
+        return report
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._handed:
+            return
+        if self._own and self._own.path.exists():
+            self._end(self._own, session)
+        elif self._summary.kept_path and (logs := options.path(self._config, "lab_logs")):
+            from .._lifecycle.removal import save_logs
+            from .._record import LabFolder
+
+            save_logs(LabFolder(Path(self._summary.kept_path)), logs)
+        self._summary.write_files(session)
+
+    def _end(self, folder: LabFolder, session: pytest.Session) -> None:
+        from .._lifecycle import removal
+
+        logs = options.path(self._config, "lab_logs")
+        has_started = folder.ready.exists()
+        if not has_started and folder.failure.exists():
+            self._summary.start_failure = folder.failure.read_text(encoding="utf-8")
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
+        try:
+            if has_started and options.keeps_lab(self._config):
+                self._summary.kept_path = str(folder.path)
+                if logs:
+                    removal.save_logs(folder, logs)
+            else:
+                removal.remove(folder, logs)
+        except (LabError, OSError) as error:
+            self._summary.problems.append(f"the clean-up failed: {error}")
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def _folder(self) -> LabFolder:
+        from .._lifecycle import places
+        from .._record import LabFolder
+
+        if self._handed:
+            return LabFolder(Path(self._handed["folder"]))
+        self._own = self._own or places.new_folder(options.keeps_lab(self._config))
+        return self._own
+
+    def _connect(self, session: pytest.Session) -> Connection:
+        __tracebackhide__ = True
+        if not self._connection:
+            capture = self._config.pluginmanager.getplugin("capturemanager")
+            try:
+                with capture.global_and_fixture_disabled() if capture else nullcontext():
+                    folder = self._find_or_start()
+            except LabError as error:
+                self._give_up(session, str(error))
+            from .._client.connection import Connection
+
+            self._connection = Connection(folder, self._clock.stopped)
+        return self._connection
+
+    def _find_or_start(self) -> LabFolder:
+        from .._lifecycle import kept, launch
+        from .._progress import progress_display
+
+        settings = options.settings(self._config)
+        if found := kept.matching(settings):
+            return found
+        folder = self._folder()
+        owner = None if options.keeps_lab(self._config) else self._handed.get("owner", os.getpid())
+        is_first = launch.begin(folder, settings, owner, self._environment)
+        with progress_display(
+            is_first and self._config.get_verbosity() > -2, new_line=True
+        ) as progress:
+            launch.await_ready(folder, progress, _import_ahead)
+        return folder
+
+    def _give_up(self, session: pytest.Session, reason: str) -> NoReturn:
+        """One message for the run, instead of the same error in every test."""
+        self._summary.start_failure = reason
+        message = f"argocd-lab: the lab could not start. {reason}"
+        if self._handed:  # xdist shows a worker's reason only if it ends this way
+            session.shouldstop = message
+        pytest.exit(message, returncode=1 if self._handed else 2)
+
+
+def _import_ahead() -> None:
+    """While the lab starts, this process has nothing else to do."""
+    with suppress(ImportError):  # without git, for which the keeper has the better message
+        import_module(".._lab", __package__)

@@ -1,0 +1,89 @@
+"""What a run says about its lab: the header, the closing lines and the result files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .._errors import LabError
+from .._settings import DEFAULT_VERSION
+from . import options
+
+
+class Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._reports: list[pytest.TestReport] = []
+        self._lab: dict[str, Any] = {}
+        self._written: list[Path] = []
+        self.kept_path: str | None = None
+        self.start_failure: str | None = None
+        self.problems: list[str] = []
+
+    def pytest_report_header(self) -> str:
+        try:
+            settings = options.settings(self._config)
+        except LabError:  # the first test that needs a lab reports it
+            return "argocd-lab: its options need mending"
+        version = settings.version or DEFAULT_VERSION
+        if settings.backend == "existing" and not settings.version:
+            return f"argocd-lab: the context {settings.context}"
+        if settings.backend == "embedded" and not settings.version:
+            from .._tools.stand_in import notice, remembered
+
+            if stand_in := remembered():
+                return f"argocd-lab: embedded backend; {notice(stand_in)}"
+            return f"argocd-lab: embedded backend, Argo CD v{version} if it can be had"
+        return f"argocd-lab: {settings.backend} backend, Argo CD v{version}"
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        data = getattr(report, "argocd_lab", None)
+        if data or report.when == "???":  # xdist's name for a worker that crashed
+            self._reports.append(report)
+        if data and "lab" in data:
+            self._lab = data["lab"]
+            self.kept_path = self._lab["kept_path"]
+
+    def write_files(self, session: pytest.Session) -> None:
+        results_file, page = (options.path(self._config, k) for k in ("lab_results", "lab_report"))
+        if not (results_file or page) or self._config.getoption("collectonly"):
+            return
+        from .._results import page as pages
+        from .._results import store
+        from .collect import results_of
+
+        results = results_of(
+            self._config, self._reports, self._lab, self.start_failure, session.exitstatus
+        )
+        try:
+            if results_file:
+                self._written.append(store.save(results, results_file))
+            if page:
+                self._written.append(pages.write([results], page))
+        except LabError as error:
+            self.problems.append(str(error))
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        lines = [self._lab["headline"], *self._lab["notices"]] if self._lab else []
+        images = {
+            image
+            for report in self._reports
+            for image in getattr(report, "argocd_lab", {}).get("simulated", [])
+        }
+        if images:
+            lines.append(f"simulated, not executed: {', '.join(sorted(images))}")
+        if self.kept_path:
+            lab_id = self.kept_path.rpartition("-")[2]
+            lines += [
+                f"the lab {lab_id} is kept. To look at it:",
+                f'  eval "$(argocd-lab env {lab_id})"; kubectl get applications',
+                f"  argocd-lab down {lab_id}    # ends it",
+            ]
+        lines += [f"wrote {path}" for path in self._written] + self.problems
+        if lines:
+            terminalreporter.section("argocd-lab")
+            for line in lines:
+                terminalreporter.write_line(line)

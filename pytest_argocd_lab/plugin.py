@@ -1,0 +1,29 @@
+"""The pytest entry point. It imports nothing heavy until a test asks for a lab."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from ._pytest import options
+from ._pytest.run import RUN, Run
+
+if TYPE_CHECKING:
+    from ._lab import Lab
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    options.register_markers(config)
+    config.stash[RUN] = Run(config)
+
+
+@pytest.fixture
+def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
+    """A real Argo CD, with a git repo, Application names and namespaces for this test alone."""
+    yield from request.config.stash[RUN].lend(request.node)
