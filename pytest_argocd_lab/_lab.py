@@ -189,10 +189,6 @@ class Lab:
         self._observed[name] = value
         return value
 
-    def keep(self) -> None:
-        """On a kept lab, leaves this test's objects in place when it ends."""
-        self._is_kept = True
-
     def _options(self, check: bool, input: str) -> dict[str, Any]:
         return {"check": check, "input": input, "cwd": self._workspace.root}
 

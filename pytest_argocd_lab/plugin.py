@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -27,3 +28,20 @@ def pytest_configure(config: pytest.Config) -> None:
 def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
     """A real Argo CD, with a git repo, Application names and namespaces for this test alone."""
     yield from request.config.stash[RUN].lend(request.node)
+
+
+@pytest.fixture
+def lab_evidence(request: pytest.FixtureRequest, lab: Lab, tmp_path: Path) -> Path:
+    """The folder of --lab-evidence, else a temporary one.
+
+    With the option, a kept lab keeps the test's objects, so that the evidence can be graded.
+    """
+    folder = options.path(request.config, "lab_evidence")
+    if not folder:
+        return tmp_path
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        pytest.fail(f"Cannot use {folder} for --lab-evidence: {error.strerror}.", pytrace=False)
+    lab._is_kept = True
+    return folder
