@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from .._application import operation_state
+from .._application import operation_state, sync_status
 from .._errors import LabError
 from .._kube import Kube
 from .._objects import APPLICATION, Object
@@ -17,6 +17,7 @@ class Track:
     news: threading.Event = field(default_factory=threading.Event)
     # Each new state of an operation, with the time at which it was seen.
     states: deque[tuple[float, Object]] = field(default_factory=lambda: deque(maxlen=1000))
+    was_synced_since: bool = False  # since the last of those states
 
 
 class Recorder:
@@ -37,4 +38,6 @@ class Recorder:
                     state = operation_state(event["object"])
                     if state and (not track.states or track.states[-1][1] != state):
                         track.states.append((time.monotonic(), state))
+                        track.was_synced_since = False
+                    track.was_synced_since |= sync_status(event["object"]) == "Synced"
                     track.news.set()

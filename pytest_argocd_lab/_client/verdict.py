@@ -13,6 +13,8 @@ from .handle import Handle, is_refreshing
 # A hopeless state counts only if it outlasts this, and a further refresh: Argo CD's status
 # trails the cluster for a moment after each step.
 _CONFIRM_SECONDS = 1.5
+# Right after a sync it can trail for seconds, while a new CRD makes it reload the API's schema.
+_CONFIRM_SECONDS_AFTER_A_SYNC = 10
 _TRANSIENT = re.compile(r"code = (Unavailable|DeadlineExceeded)|connection refused|i/o timeout")
 _REJECTED = re.compile(
     r"is invalid|cannot be handled as|cannot use generate name|failed to create typed patch"
@@ -53,7 +55,7 @@ class Wait:
                 doubted_at = None
             elif doubted_at is None:
                 doubted_at = time.monotonic()
-            elif time.monotonic() - doubted_at > _CONFIRM_SECONDS:
+            elif time.monotonic() - doubted_at > _CONFIRM_SECONDS and not self._may_trail(app):
                 app = handle.refresh()
                 if not is_over(app) and why_hopeless(app, spent):
                     return app, f"that can no longer happen: {reason}"
@@ -85,6 +87,19 @@ class Wait:
         if read.is_operating(app) or read.errors(app):
             return None
         return "it is Synced" if read.sync_status(app) == "Synced" else _why_no_sync_comes(app)
+
+    def _may_trail(self, app: Object) -> bool:
+        states = self.handle.track.states
+        is_recent = not states or time.monotonic() - states[-1][0] < _CONFIRM_SECONDS_AFTER_A_SYNC
+        applied = {read.label(r) for r in read.sync_results(app) if r.get("status") != "PruneSkipped"}
+        pending = {read.label(r) for r in read.resources(app) if r.get("status") == "OutOfSync"}
+        return (
+            is_recent
+            and not self.handle.track.was_synced_since
+            and read.phase(app) == "Succeeded"
+            and bool(applied & pending)
+            and self._operates_on_current(app)
+        )
 
     def _tips(self, source: Object) -> set[str]:
         """The SHAs that stand for a source's revision. Empty where the lab cannot tell."""

@@ -109,7 +109,7 @@ def test_a_render_record_is_equal_for_equal_inputs_and_holds_no_value(lab):
 
     sha = lab.repo.push("charts/web")
     first = lab.app("charts/web", helm=helm("s3cr3t-one"), automated=False)
-    twin = lab.app("charts/web", helm=helm("s3cr3t-one"), automated=False)
+    twin = lab.app("charts/web", helm=helm("s3cr3t-one"), automated=False, namespace=first.namespace)
     record = first.render_record()
     assert twin.render_record() == record
     assert (record["sources"][0]["revision"], record["sources"][0]["parameter_names"]) == (sha, ["greeting"])
