@@ -8,8 +8,8 @@ from ._waiting import consistently, eventually
 
 if TYPE_CHECKING:
     from ._app import App
-    from ._lab import Lab
     from ._client.repo import Repo
+    from ._lab import Lab
 
 __all__ = ["App", "Lab", "LabError", "Repo", "consistently", "eventually"]
 

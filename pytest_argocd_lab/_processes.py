@@ -46,7 +46,7 @@ def spawn(args: Arguments, log: Path | None, **options: Any) -> subprocess.Popen
     """Both outputs go to `log`, or without one to a pipe."""
     options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, **options}
     if log is None:
-        return subprocess.Popen(args, stdout=subprocess.PIPE, **options)
+        return subprocess.Popen(args, **{"stdout": subprocess.PIPE, **options})
     log.parent.mkdir(exist_ok=True)
     with log.open("ab") as output:
         return subprocess.Popen(args, stdout=output, **options)

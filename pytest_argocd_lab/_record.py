@@ -13,6 +13,7 @@ from ._settings import Settings
 STATE_FORMAT = 1
 OWNER_LABEL = "argocd-lab/id"
 FOLDER_PREFIX = "argocd-lab-"
+LEARNERS_REPO = "src"
 WEB_FOLDER = "_web"
 
 
@@ -103,9 +104,11 @@ class Record:
     unmet_needs: dict[str, str] = field(default_factory=dict)  # need to reason
     notices: list[str] = field(default_factory=list)
 
-    def headline(self) -> str:
-        tools = ", ".join(f"{name} {version}" for name, version in self.tools.items())
-        return (
-            f"Argo CD v{self.argocd_version} on the {self.backend} backend, "
-            f"{self.timing} timing ({tools})"
-        )
+
+def headline(lab: dict[str, Any]) -> str:
+    """Of a record's fields, or of results."""
+    tools = ", ".join(f"{name} {version}" for name, version in lab["tools"].items())
+    return (
+        f"Argo CD v{lab['argocd_version']} on the {lab['backend']} backend, "
+        f"{lab['timing']} timing ({tools})"
+    )

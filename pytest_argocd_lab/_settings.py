@@ -49,17 +49,13 @@ def make_settings(
     backend: str | None, version: str | None, timing: str | None, **others: Any
 ) -> Settings:
     """Fills the gaps from the environment and the defaults, and refuses what cannot work."""
-    default_backend = "embedded" if sys.platform == "linux" else "kind"
-    backend = backend or os.environ.get("ARGOCD_LAB_BACKEND") or default_backend
     version = version or os.environ.get("ARGOCD_LAB_VERSION")
+    others |= {name: str(Path(others[name]).absolute()) for name in _PATHS if others.get(name)}
     settings = Settings(
-        backend=_one_of(BACKENDS, backend, "backend"),
+        backend=backend_name(backend),
         version=release_name(version) if version else None,
         timing=_one_of(TIMINGS, timing or "fast", "timing"),
-        **{
-            name: str(Path(given).absolute()) if name in _PATHS and given else given
-            for name, given in others.items()
-        },
+        **others,
     )
     if settings.context and settings.backend != "existing":
         raise LabError(
@@ -72,6 +68,11 @@ def make_settings(
             "--lab-context NAME; `kubectl config get-contexts` lists them."
         )
     return settings
+
+
+def backend_name(given: str | None) -> str:
+    default = "embedded" if sys.platform == "linux" else "kind"
+    return _one_of(BACKENDS, given or os.environ.get("ARGOCD_LAB_BACKEND") or default, "backend")
 
 
 def release_name(text: str) -> str:

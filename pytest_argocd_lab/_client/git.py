@@ -35,7 +35,7 @@ class IsolatedGit(git.Git):
             return super().execute(["env", *unset, command[0], *config, *command[1:]], **options)
         except git.GitCommandError as error:
             said = (error.stderr or error.stdout).strip().partition(": ")[2].strip("'")
-            raise LabError(f"git {command[1]} failed: {said}") from None
+            raise LabError(f"git failed: {said}") from None
 
 
 def repository_around(path: Path) -> Path | None:

@@ -8,10 +8,9 @@ from .._application import is_operating, resources, sync_results
 from .._files import read_json, remove_tree, write_json
 from .._kube import Kube
 from .._objects import APPLICATION, Object, dig, qualified_kind
-from .._record import STATE_FORMAT, WEB_FOLDER, LabFolder
+from .._record import LEARNERS_REPO, STATE_FORMAT, WEB_FOLDER, LabFolder
 from .connection import Connection
 
-LEARNERS_REPO = "src"
 # Without a template: a bare repo needs no sample hooks.
 INIT_REPO = 'git init --quiet --bare --template= --initial-branch=main -- "$1.git"'
 

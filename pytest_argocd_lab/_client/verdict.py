@@ -91,7 +91,9 @@ class Wait:
     def _may_trail(self, app: Object) -> bool:
         states = self.handle.track.states
         is_recent = not states or time.monotonic() - states[-1][0] < _CONFIRM_SECONDS_AFTER_A_SYNC
-        applied = {read.label(r) for r in read.sync_results(app) if r.get("status") != "PruneSkipped"}
+        applied = {
+            read.label(r) for r in read.sync_results(app) if r.get("status") != "PruneSkipped"
+        }
         pending = {read.label(r) for r in read.resources(app) if r.get("status") == "OutOfSync"}
         return (
             is_recent

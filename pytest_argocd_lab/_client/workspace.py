@@ -67,13 +67,12 @@ class Workspace:
         return record.git_push_url + name if name != url else None
 
     def refs(self, url: str) -> dict[str, str]:
-        push_url = self.push_url(url)
+        if not (push_url := self.push_url(url)):
+            return {}
         try:
-            listing = (
-                IsolatedGit(self.connection.folder.path).ls_remote("--", push_url)
-                if push_url
-                else ""
-            )
+            # Not through ls_remote, which refuses the ext:: URL of a daemon inside a cluster.
+            git = IsolatedGit(self.connection.folder.path)
+            listing: str = git.execute(["git", "ls-remote", "--", push_url])
         except LabError:  # no such repo, which Argo CD will report
             return {}
         return {ref: sha for sha, ref in (line.split("\t") for line in listing.splitlines())}
@@ -161,6 +160,11 @@ class Workspace:
     def simulated(self, namespace: str) -> list[Object]:
         files = sorted((self.connection.folder.simulated / namespace).glob("*.json"))
         return [entry for path in files for entry in read_json(path, [])]
+
+    def simulated_images(self) -> set[str]:
+        return {
+            entry["image"] for name in self.ledger.destinations for entry in self.simulated(name)
+        }
 
     def saved_log(self, namespace: str, owner: str) -> str:
         """Of a failed Job or pod that is gone. Only the simulated node keeps these."""

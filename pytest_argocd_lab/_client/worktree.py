@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._errors import LabError
+from .._processes import run
 from .git import IsolatedGit
 
 MAX_FILES = 50_000
@@ -29,7 +30,11 @@ def files_below(root: Path, paths: Sequence[str], empty_git_dir: Path) -> list[s
 
 def files_of_repository(root: Path) -> list[str]:
     """What `git add --all` would leave in the next commit, submodules included."""
-    listing = IsolatedGit(root).ls_files("-z", "--cached", "--others", "--exclude-standard")
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    named = run(["git", "config", "--path", "core.excludesFile"], cwd=root, check=False).stdout
+    ignored_everywhere = root / (named.strip() or config_home / "git" / "ignore")
+    git = IsolatedGit(root)(c=f"core.excludesFile={ignored_everywhere}")
+    listing = git.ls_files("-z", "--cached", "--others", "--exclude-standard")
     names = []
     for name in dict.fromkeys(entry.rstrip("/") for entry in _split(listing)):
         path = root / name

@@ -43,7 +43,7 @@ def _of_the_sync(handle: Handle, app: Object, may_ask: bool) -> Iterator[Finding
     if state.get("phase") != "Succeeded":
         yield from workloads.about_hooks(handle, state)
     yield from workloads.about_health(handle, app, may_ask)
-    yield from drift.about_pruning(app)
+    yield from drift.about_pruning(handle, app)
 
 
 def _collect(items: Iterator[Finding | NotJudged]) -> Diagnosis:

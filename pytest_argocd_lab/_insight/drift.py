@@ -9,11 +9,12 @@ from .._client.handle import Handle
 from .._objects import Object, dig
 from .findings import Finding
 
+_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 _ARGO = "argocd-controller"
 _IGNORE = "or list it in ignoreDifferences with the sync option RespectIgnoreDifferences=true"
 
 
-def about_pruning(app: Object) -> Iterator[Finding]:
+def about_pruning(handle: Handle, app: Object) -> Iterator[Finding]:
     if read.sync_status(app) not in ("Synced", "OutOfSync"):
         return
     entries = [entry for entry in read.resources(app) if not entry.get("hook")]
@@ -28,6 +29,9 @@ def about_pruning(app: Object) -> Iterator[Finding]:
             "to be empty, set syncPolicy.automated.allowEmpty.",
         )
     for entry in doomed:
+        options = dig(handle.kube.live(entry), "metadata", "annotations", _SYNC_OPTIONS, default="")
+        if "Prune=false" in options:
+            continue
         yield Finding(
             "prune",
             read.label(entry),

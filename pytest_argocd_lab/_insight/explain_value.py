@@ -124,7 +124,7 @@ def _dependency_default(scratch: Scratch, source: Object, key: Key) -> Layer | N
     path = scratch.inside(source, name)
     if not (path and path.is_file() and key[1:]):
         return None
-    values = next(iter(_documents.parse(path.read_bytes(), name)), {})
+    values: Object = next(iter(_documents.parse(path.read_bytes(), name)), {})
     decides, value = helm_keys.look_up(values, key[1:])
     return Layer("chart", value, Path(name).as_posix(), "") if decides else None
 

@@ -52,7 +52,7 @@ def look_up(values: Any, key: Key) -> tuple[bool, Any]:
             passed_a_list = True
         else:
             return True, None
-        values = values[step]  # type: ignore[index]
+        values = values[step]
     return True, values
 
 

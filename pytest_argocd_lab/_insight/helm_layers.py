@@ -40,7 +40,7 @@ class Marking:
 
     def mark_all(self) -> None:
         self._mark_file("chart", self._source, f"{self._source['path']}/values.yaml")
-        files = {
+        files: dict[Path, Object] = {
             path: next(iter(_documents.parse(path.read_bytes(), path.name)), {})
             for path in self._scratch.override_files(self._source)
         }
@@ -125,6 +125,7 @@ class Marking:
         for root in roots:
             values = _documents.parse(yaml.serialize(root), file or name)[0]
             additions = yaml.compose(json.dumps(self._additions(values, name, file)))
+            assert additions
             root.value = [pair for pair in root.value if pair[0].value != SHADOW] + additions.value
         return str(yaml.serialize_all(roots, allow_unicode=True))
 

@@ -74,6 +74,7 @@ def beyond_the_lab(live: Object) -> str | None:
         "Ingress": "the lab has no ingress controller",
         "PersistentVolumeClaim": "the lab does not have your storage for this volume",
         "HorizontalPodAutoscaler": "the lab has no metrics, so only its replica bounds act",
+        "ApplicationSet": "the lab does not generate the Applications of an ApplicationSet",
         "APIService": "its server does not run in the lab",
     }.get(live["kind"])
 

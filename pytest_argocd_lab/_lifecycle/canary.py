@@ -4,10 +4,10 @@ import re
 
 from .._application import IN_CLUSTER, REFRESH, errors
 from .._client.connection import Connection
-from .._client.ledger import INIT_REPO, LEARNERS_REPO, Ledger, clear
+from .._client.ledger import INIT_REPO, Ledger, clear
 from .._errors import LabError
 from .._objects import APPLICATION, dig, labelled, manifest
-from .._record import LabFolder
+from .._record import LEARNERS_REPO, LabFolder
 from .._waiting import attempts
 
 # The repo is empty, and to find that out Argo CD needs the repo-server, Redis and the daemon.

@@ -42,6 +42,16 @@ def choose(lab_id: str | None) -> LabFolder:
     raise LabError(f"{problem}. Name one of: {known}. `argocd-lab status` describes them.")
 
 
+def choose_running(lab_id: str | None) -> LabFolder:
+    folder = choose(lab_id)
+    if problem := why_unusable(folder):
+        raise LabError(
+            f"The lab {folder.id} is not running: {problem}\n"
+            f"End it with `argocd-lab down {folder.id}`, and start another with `argocd-lab up`."
+        )
+    return folder
+
+
 def _suits(folder: LabFolder, wanted: Settings) -> bool:
     own = folder.settings()
     if wanted.version == folder.read_record().argocd_version:

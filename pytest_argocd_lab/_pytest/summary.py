@@ -40,18 +40,19 @@ class Summary:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         data = getattr(report, "argocd_lab", None)
-        if data or report.when == "???":  # xdist's name for a worker that crashed
+        if data or str(report.when) == "???":  # xdist's name for a worker that crashed
             self._reports.append(report)
         if data and "lab" in data:
             self._lab = data["lab"]
             self.kept_path = self._lab["kept_path"]
 
     def write_files(self, session: pytest.Session) -> None:
-        results_file, page = (options.path(self._config, k) for k in ("lab_results", "lab_report"))
-        if not (results_file or page) or self._config.getoption("collectonly"):
+        results_file, page_file = (
+            options.path(self._config, k) for k in ("lab_results", "lab_report")
+        )
+        if not (results_file or page_file) or self._config.getoption("collectonly"):
             return
-        from .._results import page as pages
-        from .._results import store
+        from .._results import page, store
         from .collect import results_of
 
         results = results_of(
@@ -60,8 +61,8 @@ class Summary:
         try:
             if results_file:
                 self._written.append(store.save(results, results_file))
-            if page:
-                self._written.append(pages.write([results], page))
+            if page_file:
+                self._written.append(page.write([results], page_file))
         except LabError as error:
             self.problems.append(str(error))
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from dataclasses import asdict
 
 import pytest
 
@@ -15,6 +14,7 @@ from .._lab import Lab
 from .._lifecycle import family
 from .._masking import Masker
 from .._objects import Object
+from .._record import headline
 from . import options
 
 _MAX_APPS_IN_DEPTH = 4
@@ -43,10 +43,10 @@ def annotate(
     data = _about_the_test(item)
     if connection:
         data["lab"] = {
-            "headline": connection.record.headline(),
+            "headline": headline(vars(connection.record)),
             "kept_path": None if connection.folder.owner() else str(connection.folder.path),
             **{
-                key: asdict(connection.record)[key]
+                key: vars(connection.record)[key]
                 for key in ("argocd_version", "backend", "timing", "tools", "notices")
             },
         }
@@ -75,10 +75,7 @@ def _about_the_test(item: pytest.Item) -> Object:
 
 def _about_the_lab(report: pytest.TestReport, item: pytest.Item, lab: Lab) -> Object:
     workspace = lab._workspace
-    entries = [
-        entry for name in workspace.ledger.destinations for entry in workspace.simulated(name)
-    ]
-    data: Object = {"simulated": sorted({entry["image"] for entry in entries})}
+    data: Object = {"simulated": sorted(workspace.simulated_images())}
     is_wanted = any(options.value(item.config, key) for key in ("lab_results", "lab_report"))
     if not (is_wanted or report.failed):
         return data

@@ -37,7 +37,8 @@ def install(package: str, version: str, prefix: Path, progress: Progress) -> Non
             virtual_packages=rattler.VirtualPackage.detect(),
         )
     )
-    reporter = _Reporter(progress, phase, sum(record.size or 0 for record in records))
+    total = sum(record.size or 0 for record in records)
+    reporter = _Reporter(progress, phase, total)  # type: ignore[abstract]  # the rest is optional
     packages = cache_root() / "packages"
     _run(rattler.install(records, prefix, packages, execute_link_scripts=False, reporter=reporter))
 

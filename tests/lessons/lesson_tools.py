@@ -169,7 +169,9 @@ def await_held_pod(app):
 
     def held_pod():
         pods = [pod for pod in app.list("Pod") if pod["spec"].get("readinessGates")]
-        return next((p["metadata"]["name"] for p in pods if has_condition(p, "ContainersReady")), None)
+        return next(
+            (p["metadata"]["name"] for p in pods if has_condition(p, "ContainersReady")), None
+        )
 
     return eventually(held_pod)
 
@@ -221,7 +223,9 @@ def crd(group, kind="Gadget"):
 def gadget_of_a_new_group():
     """A custom resource whose group no other test uses, and the CRD that it lacks."""
     group = f"g{secrets.token_hex(4)}.argocd-lab.test"
-    return {"apiVersion": f"{group}/v1", "kind": "Gadget", "metadata": {"name": "gadget"}}, crd(group)
+    return {"apiVersion": f"{group}/v1", "kind": "Gadget", "metadata": {"name": "gadget"}}, crd(
+        group
+    )
 
 
 def finish_sync(app, **options):

@@ -73,7 +73,9 @@ def test_without_self_heal_drift_lasts_only_until_any_new_commit(lab):
 
 def test_self_heal_reverts_drift_and_runs_no_hook(lab):
     lab.repo.push("scenarios/drift/hook.yaml", PAINT)
-    app = lab.app("scenarios/drift", self_heal=True, spec={"source": {"directory": {"recurse": True}}})
+    app = lab.app(
+        "scenarios/drift", self_heal=True, spec={"source": {"directory": {"recurse": True}}}
+    )
     app.wait_synced()
     assert len(names(app, "ConfigMap", "hook-run-")) == 1
 
@@ -106,7 +108,10 @@ def test_an_annotation_that_git_does_not_declare_is_no_drift(lab):
     app = synced(lab, WEB, self_heal=True)
     annotate_pods(lab, app, {"example.com/restarted": "today"})
     app.wait_synced()
-    stays(lab, lambda: sync_status(app) == "Synced" and "example.com/restarted" in pod_annotations(app))
+    stays(
+        lab,
+        lambda: sync_status(app) == "Synced" and "example.com/restarted" in pod_annotations(app),
+    )
 
     annotate_pods(lab, app, {"example.com/owner": "team-b"})
     eventually(lambda: pod_annotations(app)["example.com/owner"] == "team-a")

@@ -31,7 +31,9 @@ TEMPLATE = "charts/web/templates/greeting.yaml"
 BREAKAGES = {
     "a broken template": lambda lab, app: lab.repo.commit({TEMPLATE: "{{ end }}"}),
     "a missing path": lambda lab, app: app.update({"source": {"path": "charts/gone"}}),
-    "a missing values file": lambda lab, app: app.update({"source": {"helm": {"valueFiles": ["gone.yaml"]}}}),
+    "a missing values file": lambda lab, app: app.update(
+        {"source": {"helm": {"valueFiles": ["gone.yaml"]}}}
+    ),
 }
 
 
@@ -109,10 +111,15 @@ def test_a_render_record_is_equal_for_equal_inputs_and_holds_no_value(lab):
 
     sha = lab.repo.push("charts/web")
     first = lab.app("charts/web", helm=helm("s3cr3t-one"), automated=False)
-    twin = lab.app("charts/web", helm=helm("s3cr3t-one"), automated=False, namespace=first.namespace)
+    twin = lab.app(
+        "charts/web", helm=helm("s3cr3t-one"), automated=False, namespace=first.namespace
+    )
     record = first.render_record()
     assert twin.render_record() == record
-    assert (record["sources"][0]["revision"], record["sources"][0]["parameter_names"]) == (sha, ["greeting"])
+    assert (record["sources"][0]["revision"], record["sources"][0]["parameter_names"]) == (
+        sha,
+        ["greeting"],
+    )
     assert "s3cr3t" not in json.dumps(record)
 
     twin.update({"source": {"helm": helm("s3cr3t-two")}})

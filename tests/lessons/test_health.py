@@ -39,7 +39,9 @@ def test_a_pod_that_cannot_start_is_synced_and_progressing_and_then_degraded(lab
     becomes(app, "Synced")
     assert lab.observe("before the deadline", health(app)) == "Progressing"
 
-    hurry = lab.repo.commit(edit(lab.repo, f"{WEB}/web.yaml", "DeadlineSeconds: 600", "DeadlineSeconds: 1"))
+    hurry = lab.repo.commit(
+        edit(lab.repo, f"{WEB}/web.yaml", "DeadlineSeconds: 600", "DeadlineSeconds: 1")
+    )
     app.refresh()
     eventually(lambda: (sync_status(app), health(app)) == ("Synced", "Degraded"))
 
@@ -59,7 +61,9 @@ def test_a_kind_without_a_health_check_has_no_health_and_is_ignored(lab):
     app.wait_synced()
 
     assert lab.observe("the app's health", health(app)) == "Healthy"
-    shown = json.loads(lab.argocd("app", "get", app.name, "-o", "json").stdout)["status"]["resources"]
+    shown = json.loads(lab.argocd("app", "get", app.name, "-o", "json").stdout)["status"][
+        "resources"
+    ]
     by_kind = {resource["kind"]: resource.get("health", {}).get("status") for resource in shown}
     assert lab.observe("by kind", by_kind) == {"Deployment": "Healthy", "Gadget": None}
 
@@ -82,6 +86,15 @@ def test_a_failing_health_script_gives_unknown(lab):
     lab.apply(crd("scripted.argocd-lab.test"))
     app = synced(lab, GADGET, automated=False)
 
-    lab.kubectl("patch", "-n", app.namespace, "gadgets.scripted.argocd-lab.test", "gadget", "--type=merge", "-p", '{"spec": null}')
+    lab.kubectl(
+        "patch",
+        "-n",
+        app.namespace,
+        "gadgets.scripted.argocd-lab.test",
+        "gadget",
+        "--type=merge",
+        "-p",
+        '{"spec": null}',
+    )
     becomes(app, "OutOfSync")
     assert lab.observe("health", health(app)) == "Unknown"

@@ -72,7 +72,10 @@ def test_automated_sync_retries_five_times_and_stays_running(lab):
 def test_a_mended_hook_waits_behind_the_retries_until_they_are_terminated(lab):
     lab.repo.push("waves")
     bad = lab.repo.commit(green(lab.repo) | failing_hook(lab.repo))
-    app = lab.app("waves", spec={"syncPolicy": {"retry": {"limit": 99, "backoff": {"duration": "1s", "factor": 1}}}})
+    app = lab.app(
+        "waves",
+        spec={"syncPolicy": {"retry": {"limit": 99, "backoff": {"duration": "1s", "factor": 1}}}},
+    )
     app.wait_failed()
 
     mended = lab.repo.commit(mended_hook(lab.repo))

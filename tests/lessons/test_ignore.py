@@ -48,7 +48,11 @@ def test_an_ignored_scale_stays_and_the_app_stays_synced(lab):
     scale(lab, app, "prod-api", 4)
     app.wait_synced()
 
-    stays(lab, lambda: (replicas(app, "prod-api"), sync_status(app)) == (4, "Synced"), stock_seconds=40)
+    stays(
+        lab,
+        lambda: (replicas(app, "prod-api"), sync_status(app)) == (4, "Synced"),
+        stock_seconds=40,
+    )
     assert lab.observe("manager after the scale", replicas_managers(app, "prod-api")) == ["kubectl"]
 
 

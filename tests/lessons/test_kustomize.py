@@ -18,7 +18,9 @@ def test_an_override_runs_an_image_that_no_commit_mentions(lab):
     assert replicas(app, "prod-api") == 2, "see replicas in kust/overlays/prod/kustomization.yaml"
     assert lab.observe("ready pods", ready_images(app)) == ["nginx:1.28-alpine"] * 2
     assert sync_status(app) == "Synced"
-    mentions = [path.name for path in lab.repo.path.glob("kust/**/*.yaml") if "1.28" in path.read_text()]
+    mentions = [
+        path.name for path in lab.repo.path.glob("kust/**/*.yaml") if "1.28" in path.read_text()
+    ]
     assert mentions == []
 
 

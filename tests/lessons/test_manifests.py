@@ -38,7 +38,9 @@ def dry_run(lab, path, namespace):
         text = lab.kubectl("kustomize", folder).stdout
     else:
         text = "---\n".join(file.read_text() for file in sorted(folder.iterdir()))
-    done = lab.kubectl("apply", "--dry-run=server", "-n", namespace, "-f", "-", input=text, check=False)
+    done = lab.kubectl(
+        "apply", "--dry-run=server", "-n", namespace, "-f", "-", input=text, check=False
+    )
     return done.stderr if done.returncode else None
 
 

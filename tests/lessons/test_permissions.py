@@ -18,7 +18,14 @@ PATH = "scenarios/permissions"
 def project(lab, name, **spec):
     anywhere = {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}
     metadata = {"name": name, "namespace": lab.argocd_namespace}
-    lab.apply({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": metadata, "spec": anywhere | spec})
+    lab.apply(
+        {
+            "apiVersion": "argoproj.io/v1alpha1",
+            "kind": "AppProject",
+            "metadata": metadata,
+            "spec": anywhere | spec,
+        }
+    )
 
 
 def messages(app):
@@ -90,11 +97,16 @@ def test_a_project_that_lacks_the_destination_makes_the_spec_invalid(lab):
 @pytest.mark.myth("The application controller is a Deployment.")
 @pytest.mark.lab_needs("upstream-workloads")
 def test_the_controller_is_a_stateful_set(lab):
-    listing = lab.kubectl("get", "-n", lab.argocd_namespace, "deployments,statefulsets", "-o", "json")
+    listing = lab.kubectl(
+        "get", "-n", lab.argocd_namespace, "deployments,statefulsets", "-o", "json"
+    )
     by_name = {item["metadata"]["name"]: item for item in json.loads(listing.stdout)["items"]}
     controller = by_name["argocd-application-controller"]
     assert lab.observe("the controller's kind", controller["kind"]) == "StatefulSet"
-    assert controller["spec"]["template"]["spec"]["serviceAccountName"] == "argocd-application-controller"
+    assert (
+        controller["spec"]["template"]["spec"]["serviceAccountName"]
+        == "argocd-application-controller"
+    )
     assert by_name["argocd-repo-server"]["kind"] == "Deployment"
 
 

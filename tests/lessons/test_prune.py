@@ -39,7 +39,15 @@ def test_with_prune_off_a_removed_resource_stays_until_a_manual_prune(lab):
 def test_automated_prune_deletes_it_and_never_what_is_untracked(lab):
     app = synced(lab, PATH, prune=True)
     lab.kubectl("create", "-n", app.namespace, "secret", "generic", "by-hand")
-    lab.kubectl("create", "-n", app.namespace, "deployment", "by-hand", "--image=nginx:1.27-alpine", "--replicas=0")
+    lab.kubectl(
+        "create",
+        "-n",
+        app.namespace,
+        "deployment",
+        "by-hand",
+        "--image=nginx:1.27-alpine",
+        "--replicas=0",
+    )
 
     lab.repo.commit(WITHOUT_STORE)
     app.wait_synced()

@@ -163,8 +163,19 @@ def write_evidence(lab, folder, records, apps):
     for name, record in records.items():
         (folder / f"{name}.json").write_text(json.dumps(record, indent=2) + "\n")
     for app in apps:
-        get = ["get", "-n", lab.argocd_namespace, "applications.argoproj.io", app.name, "-o", "json"]
+        get = [
+            "get",
+            "-n",
+            lab.argocd_namespace,
+            "applications.argoproj.io",
+            app.name,
+            "-o",
+            "json",
+        ]
         whole = json.loads(lab.kubectl(*get).stdout)
         metadata = {key: whole["metadata"][key] for key in ("name", "namespace")}
-        manifest = {key: whole[key] for key in ("apiVersion", "kind")} | {"metadata": metadata, "spec": whole["spec"]}
+        manifest = {key: whole[key] for key in ("apiVersion", "kind")} | {
+            "metadata": metadata,
+            "spec": whole["spec"],
+        }
         (folder / f"app-{app.name}.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))

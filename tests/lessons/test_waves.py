@@ -26,7 +26,9 @@ pytestmark = pytest.mark.waves
 def test_the_hook_runs_first_and_the_waves_follow_in_order(lab):
     app = synced(lab, "waves")
 
-    steps = {(step["resource"].partition("-")[0], step["phase"], step["wave"]) for step in app.timeline()}
+    steps = {
+        (step["resource"].partition("-")[0], step["phase"], step["wave"]) for step in app.timeline()
+    }
     assert steps >= {
         ("Job/migrate", "PreSync", 0),
         ("ConfigMap/settings", "Sync", -1),
@@ -80,7 +82,10 @@ def test_the_last_wave_is_not_awaited(lab):
     app = lab.app("waves")
 
     eventually(lambda: health(app) == "Degraded" and phase(app) != "Running")
-    assert lab.observe("operation and health", (phase(app), health(app))) == ("Succeeded", "Degraded")
+    assert lab.observe("operation and health", (phase(app), health(app))) == (
+        "Succeeded",
+        "Degraded",
+    )
 
 
 def test_a_failing_wave_with_another_after_it_fails_the_operation(lab):

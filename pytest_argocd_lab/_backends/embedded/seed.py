@@ -3,7 +3,9 @@
 It spares the API server its first writes, and Argo CD the stall that a young CRD causes.
 """
 
+import gzip
 import hashlib
+import io
 import shutil
 import tarfile
 from contextlib import suppress
@@ -28,9 +30,8 @@ def location(programs: Programs) -> Path:
 def restore(seed: Path, data: Path) -> bool:
     """False if there is no seed, or only a damaged one."""
     try:
-        with tarfile.open(seed) as archive:
-            archive.getmembers()
-            archive.fileobj.read()  # type: ignore[union-attr]  # gzip checks its sum at the end
+        content = gzip.decompress(seed.read_bytes())  # whole, so that its checksum counts
+        with tarfile.open(fileobj=io.BytesIO(content)) as archive:
             archive.extractall(data, filter="data")
     except Exception:  # tarfile, gzip and zlib each have their own
         shutil.rmtree(data, ignore_errors=True)

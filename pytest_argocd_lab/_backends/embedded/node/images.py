@@ -2,8 +2,21 @@
 
 # Images whose only content is a shell and the usual tools.
 _SHELLS = frozenset(
-    "almalinux alpine amazonlinux bash busybox centos debian fedora rockylinux ubuntu "
-    "ubi ubi-micro ubi-minimal".split()
+    [
+        "almalinux",
+        "alpine",
+        "amazonlinux",
+        "bash",
+        "busybox",
+        "centos",
+        "debian",
+        "fedora",
+        "rockylinux",
+        "ubuntu",
+        "ubi",
+        "ubi-micro",
+        "ubi-minimal",
+    ]
 )
 
 

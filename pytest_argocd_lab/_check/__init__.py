@@ -1,0 +1,1 @@
+"""`argocd-lab check`: the user's own Applications, synced for real on a copy of their repo."""

@@ -1,0 +1,197 @@
+"""Syncing all the apps of one cluster, and their children, until nothing moves any more.
+
+The lab's Argo CD lives in a namespace of its own. So an Application that a parent creates is
+inert: it is read from there, aimed at the lab like any other, and synced in its turn.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .. import _aiming
+from .. import _application as read
+from .._client.handle import is_refreshing
+from .._client.workspace import Workspace
+from .._errors import LabError
+from .._insight.diagnose import glance
+from .._objects import APPLICATION, PROJECT, Object, dig
+from .._waiting import attempts
+from . import stand_ins
+from .inputs import MAX_APPS
+from .subject import Subject
+
+MAX_DEPTH = 10
+_CALM_SECONDS = 3  # how long a trouble must last before it counts
+_FINE: Object = {"health": {"status": "Healthy"}, "sync": {"status": "Synced"}}
+
+
+@dataclass
+class _Progress:
+    subject: Subject
+    has_entered: bool = False
+    good_at_sync: int | None = None  # how many apps were good when its sync began
+    picture: object = None
+    changed_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def calm(self) -> float:
+        return time.monotonic() - self.changed_at
+
+
+class Pass:
+    def __init__(
+        self,
+        workspace: Workspace,
+        enter: Callable[[Subject, Object | None], None],
+        adopt: Callable[[Subject], bool],
+        projects: dict[str, Object],
+    ) -> None:
+        """`adopt` is told of each child, and says whether it is new and belongs to this cluster."""
+        self._kube, self._namespace = workspace.kube, workspace.connection.namespace
+        self._folder = workspace.connection.folder
+        self._enter, self._adopt, self._projects = enter, adopt, projects
+        self._all: dict[str, _Progress] = {}
+        self._seen_children: set[tuple[str, str]] = set()
+
+    def run(self, subjects: list[Subject], patience: float) -> list[Subject]:
+        """Gives up on what is left once nothing has changed for `patience` seconds."""
+        self._all = {subject.name: _Progress(subject) for subject in subjects}
+        for _ in attempts(patience * 20):
+            self._folder.raise_failure()
+            apps = {a["metadata"]["name"]: a for a in self._kube.list(APPLICATION, self._namespace)}
+            stand_ins.provide_volumes(self._kube)
+            good = sum(read.phase(app) == "Succeeded" for app in apps.values())
+            count = len(self._all)
+            settled = [self._step(each, apps, good) for each in list(self._all.values())]
+            is_still = all(settled) and count == len(self._all)
+            if (
+                is_still
+                and stand_ins.autoscalers_have_acted(self._kube)
+                and not self._retry(apps, good)
+            ):
+                break
+            if all(each.calm > patience for each in self._all.values()):
+                break
+        return [each.subject for each in self._all.values()]
+
+    def _step(self, progress: _Progress, apps: dict[str, Object], good: int) -> bool:
+        """Moves one app on. True if it has come to rest."""
+        subject = progress.subject
+        if not progress.has_entered:
+            self._try_to_enter(progress)
+            return False
+        if not subject.handle:
+            return True
+        app = apps[subject.name]
+        if is_refreshing(app):
+            return False
+        if progress.good_at_sync is None:
+            if read.sync_status(app) not in ("Synced", "OutOfSync"):
+                return True
+            subject.handle.terminate()
+            subject.handle.sync()
+            progress.good_at_sync, progress.changed_at = good, time.monotonic()
+            return False
+        self._tend_children(subject, app, apps)
+        return self._is_at_rest(progress, app)
+
+    def _try_to_enter(self, progress: _Progress) -> None:
+        subject = progress.subject
+        for synced in self._kube.list(PROJECT):
+            if synced["metadata"]["namespace"] != self._namespace:
+                self._projects[synced["metadata"]["name"]] = synced
+        project = self._projects.get(subject.project)
+        others = [each for each in self._all.values() if each.has_entered]
+        may_still_come = not project and subject.project != "default" and len(self._all) > 1
+        if may_still_come and progress.calm < (_CALM_SECONDS if others else 1):
+            return
+        self._enter(subject, project)
+        if subject.handle:
+            subject.handle.ask_for_refresh()
+        progress.has_entered, progress.changed_at = True, time.monotonic()
+
+    def _is_at_rest(self, progress: _Progress, app: Object) -> bool:
+        assert progress.subject.handle
+        state = (read.phase(app), read.sync_status(app), read.health(app))
+        if state == ("Succeeded", "Synced", "Healthy") and not read.is_operating(app):
+            return True
+        diagnosis = glance(progress.subject.handle, app)
+        troubles = [(each.stage, each.resource, each.may_pass) for each in diagnosis.findings]
+        picture = (state, troubles, len(diagnosis.not_judged), len(read.sync_results(app)))
+        if picture != progress.picture:
+            progress.picture, progress.changed_at = picture, time.monotonic()
+        if state[0] in read.FAILED and not read.is_operating(app):
+            return True
+        is_blocked = diagnosis.not_judged or any(
+            f.stage in ("hook", "health") for f in diagnosis.findings
+        )
+        if any(each.may_pass for each in diagnosis.findings) or (
+            read.is_operating(app) and not is_blocked
+        ):
+            return False
+        return progress.calm > _CALM_SECONDS
+
+    def _retry(self, apps: dict[str, Object], good: int) -> bool:
+        """An app may have failed for want of a CRD or a namespace that another has since made."""
+        again = [
+            each
+            for each in self._all.values()
+            if each.subject.handle
+            and each.good_at_sync is not None
+            and each.good_at_sync < good
+            and read.phase(apps[each.subject.name]) in read.FAILED
+            and not read.failed_hooks(apps[each.subject.name])
+        ]
+        for each in again:
+            each.good_at_sync = None
+        return bool(again)
+
+    def _tend_children(self, parent: Subject, app: Object, apps: dict[str, Object]) -> None:
+        for entry in read.sync_results(app):
+            is_child = (entry.get("group"), entry["kind"], entry.get("status")) == (
+                "argoproj.io",
+                "Application",
+                "Synced",
+            )
+            is_new = (parent.name, entry["name"]) not in self._seen_children
+            if (
+                is_child
+                and (is_new or read.health(app) != "Healthy")
+                and (inert := self._kube.live(entry))
+            ):
+                self._seen_children.add((parent.name, entry["name"]))
+                if is_new:
+                    self._take_in(parent, inert)
+                self._mirror(parent, inert, apps)
+
+    def _take_in(self, parent: Subject, inert: Object) -> None:
+        _aiming.check_shape(inert, f"the render of {parent.name}")
+        child = Subject(inert, parent.depth + 1)
+        dig(inert, "metadata", "annotations", default={}).pop(read.TRACKING_ID, None)
+        dig(inert, "metadata", "labels", default={}).pop(read.INSTANCE_LABEL, None)
+        if child.name not in self._all and child.depth > MAX_DEPTH:
+            raise LabError(
+                f"{child.name} lies {child.depth} apps deep, and the limit is {MAX_DEPTH}. Check {parent.name} by itself."
+            )
+        if self._adopt(child):
+            self._all[child.name] = _Progress(child)
+        if len(self._all) > MAX_APPS:
+            raise LabError(
+                f"{parent.name} brings the apps past the limit of {MAX_APPS}. Check them in parts."
+            )
+
+    def _mirror(self, parent: Subject, inert: Object, apps: dict[str, Object]) -> None:
+        """For a health script that makes a parent's waves wait for its children."""
+        name = inert["metadata"]["name"]
+        child = self._all.get(name)
+        status = _FINE  # a child of another cluster, or an ancestor, cannot be waited for
+        if child and child.subject.depth >= parent.depth and name != parent.name:
+            twin = apps.get(name, {})
+            is_done = read.phase(twin) and not read.is_operating(twin)
+            health = read.health(twin) if is_done else "Progressing"
+            status = {
+                "health": {"status": health},
+                "sync": {"status": read.sync_status(twin) or "Unknown"},
+            }
+        if inert.get("status") != status:
+            self._kube.patch(APPLICATION, name, inert["metadata"]["namespace"], {"status": status})

@@ -1,0 +1,1 @@
+"""The subcommands of argocd-lab: their arguments and their output."""

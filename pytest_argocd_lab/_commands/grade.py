@@ -1,0 +1,49 @@
+"""`argocd-lab grade`."""
+
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from .._backends.cluster import access
+from .._errors import LabError
+from .._grade import run
+from .._grade.work import Work
+from .._lifecycle import kept
+from .._progress import progress_display
+from .._record import LabFolder
+from . import parser
+from .output import print_json, print_text
+
+
+def grade(arguments: Namespace) -> int:
+    if not arguments.folder.is_dir():
+        raise LabError(
+            f"{arguments.folder} is not a folder. Name the one with precedence.json in it."
+        )
+    repo = str(arguments.repo.resolve()) if arguments.repo else None
+    with tempfile.TemporaryDirectory(prefix="argocd-grade-") as scratch:
+        kubeconfig, kubectl = _cluster(arguments, Path(scratch))
+        result = run.grade(arguments.folder, Work(kubeconfig, kubectl, Path(scratch), repo))
+    if arguments.json:
+        print_json(result)
+    else:
+        for step in result["steps"]:
+            head = f"{step['step']}. {step['name']}: {'passed' if step['passed'] else 'NOT PASSED'}"
+            print_text("\n   ".join([head, *filter(None, [step["problem"], *step["notes"]])]))
+        print(
+            f"{sum(step['passed'] for step in result['steps'])} of {len(result['steps'])} steps passed"
+        )
+    return int(not result["passed"])
+
+
+def _cluster(arguments: Namespace, scratch: Path) -> tuple[Path, str]:
+    if not (arguments.lab_context or arguments.lab_backend == "existing"):
+        folder = kept.choose_running(arguments.lab)
+        return folder.kubeconfig, folder.read_record().kubectl
+    arguments.lab_backend = "existing"
+    settings, folder = parser.settings(arguments), LabFolder(scratch)
+    with progress_display() as progress:
+        kubectl = access.kubectl_for(settings, progress)
+    access.copy_context(folder, kubectl, settings.kubeconfig, settings.context or "")
+    access.connect(folder, 0)
+    return folder.kubeconfig, kubectl

@@ -1,0 +1,127 @@
+"""`argocd-lab up`, `env`, `status`, `down` and `fetch`."""
+
+import os
+import shlex
+from argparse import Namespace
+
+from .._backends import backend
+from .._errors import LabError
+from .._lifecycle import kept, places, removal, running
+from .._objects import Object
+from .._progress import progress_display
+from .._record import LEARNERS_REPO, STATE_FORMAT, LabFolder, headline
+from . import parser
+from .lessons import content_root
+from .output import print_json
+
+
+def up(arguments: Namespace) -> int:
+    settings = parser.settings(arguments)
+    folder = kept.matching(settings) or running.start(settings, is_kept=True)
+    if arguments.json:
+        print_json({"format": STATE_FORMAT, **_describe(folder)})
+    else:
+        print(_as_text(_describe(folder)))
+        print(f'To work by hand:  eval "$(argocd-lab env {folder.id})"')
+        print(f"To end it:        argocd-lab down {folder.id}")
+    return 0
+
+
+def status(arguments: Namespace) -> int:
+    labs = [_describe(folder) for folder in places.folders(is_kept=True)]
+    if arguments.json:
+        print_json({"format": STATE_FORMAT, "labs": labs})
+    else:
+        print("\n".join(map(_as_text, labs)) or "No lab is kept. Start one with `argocd-lab up`.")
+    return int(not all(lab["running"] for lab in labs))
+
+
+def down(arguments: Namespace) -> int:
+    abandoned = [each for each in removal.abandoned() if arguments.id in (None, each.id)]
+    chosen = places.folders(is_kept=True)
+    if arguments.id and abandoned:
+        chosen = []
+    elif arguments.id or (chosen and not arguments.all):
+        chosen = [kept.choose(arguments.id)]
+    for folder in chosen + abandoned:
+        removal.remove(folder)
+        print(f"The lab {folder.id} is gone.")
+    if not chosen + abandoned:
+        print("No lab is kept.")
+    return 0
+
+
+def env(arguments: Namespace) -> int:
+    from .._client.connection import Connection
+
+    folder = kept.choose_running(arguments.id)
+    connection = Connection(folder)
+    commands, record = connection.commands, connection.record
+    programs = folder.path / "bin"
+    programs.mkdir(exist_ok=True)
+    for name, target in commands.programs.items():
+        (programs / name).unlink(missing_ok=True)
+        (programs / name).symlink_to(os.path.realpath(target))
+    # Git settings for this shell alone, after any that the shell has already.
+    config = {f"url.{record.git_push_url}.insteadOf": record.git_url}
+    config |= {"protocol.ext.allow": "user"} if record.git_shell else {}
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {
+        **({} if "argocd-cli" in record.unmet_needs else commands.argocd_variables),
+        **{key: commands.environment()[key] for key in ("ARGOCD_CONFIG_DIR", "KUBECACHEDIR")},
+        "KUBECONFIG": str(folder.argocd_kubeconfig),
+        "ARGOCD_LAB_REPO": f"{record.git_url}{LEARNERS_REPO}.git",
+        "GIT_CONFIG_COUNT": str(first + len(config)),
+    }
+    for number, (key, value) in enumerate(config.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    variables.pop("PATH", None)
+    for name, value in variables.items():
+        print(f"export {name}={shlex.quote(value)}")
+    print(f'export PATH={shlex.quote(str(programs))}:"$PATH"')
+    print(f"export ARGOCD_LAB_CONTENT={shlex.quote(str(content_root()))}")
+    return 0
+
+
+def fetch(arguments: Namespace) -> int:
+    from .._tools.cache import cache_root
+
+    if arguments.lab_backend == "existing":
+        arguments.lab_context = arguments.lab_context or "any"  # no cluster is asked
+    with progress_display() as progress:
+        for version in arguments.versions or [None]:
+            settings = parser.settings(arguments, version)
+            backend(settings.backend).fetch(settings, progress)
+    print(f"All that is needed is in {cache_root()}.")
+    return 0
+
+
+def _describe(folder: LabFolder) -> Object:
+    lab: Object = {"id": folder.id, "folder": str(folder.path), "logs": str(folder.logs)}
+    try:
+        problem = kept.why_unusable(folder)
+        if folder.record.exists():
+            record = folder.read_record()
+            lab |= {
+                key: vars(record)[key]
+                for key in ("backend", "argocd_version", "timing", "tools", "notices")
+            }
+            lab |= {
+                "kubeconfig": str(folder.argocd_kubeconfig),
+                "repo": f"{record.git_url}{LEARNERS_REPO}.git",
+            }
+    except LabError as error:
+        problem = str(error)
+    return {**lab, "running": not problem, "problem": problem}
+
+
+def _as_text(lab: Object) -> str:
+    state = "is running" if lab["running"] else f"is not running: {lab['problem']}"
+    lines = [f"The lab {lab['id']} {state}"]
+    if "backend" in lab:
+        lines += [
+            f"  {headline(lab)}",
+            *(f"  {notice}" for notice in lab["notices"]),
+            f"  repo: {lab['repo']}",
+        ]
+    return "\n".join([*lines, f"  logs: {lab['logs']}"])

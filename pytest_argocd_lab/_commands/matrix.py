@@ -1,0 +1,85 @@
+"""`argocd-lab matrix`."""
+
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from xml.etree import ElementTree
+
+from .._files import read_json
+from .._objects import Object
+from .._processes import spawn
+from .._results import page, store
+from .._results.grid import Grid
+from .._settings import Settings
+from . import parser
+from .output import print_json, print_text
+
+_PASSED_ON = (
+    "lab_backend",
+    "lab_timing",
+    "lab_context",
+    "kubeconfig",
+    "cluster_name",
+    "kind_image",
+)
+
+
+def matrix(arguments: Namespace) -> int:
+    names = [name for word in arguments.versions for name in word.replace(",", " ").split()]
+    wanted = {each.version: each for each in (parser.settings(arguments, name) for name in names)}
+    given = vars(arguments)
+    options = [f"--{key.replace('_', '-')}={given[key]}" for key in _PASSED_ON if given[key]]
+    options += ["--lab-no-sandbox"] * arguments.lab_no_sandbox + arguments.for_pytest
+    with tempfile.TemporaryDirectory(prefix="argocd-matrix-") as scratch:
+        runs = [_run(each, options, Path(scratch), arguments.out) for each in wanted.values()]
+    if arguments.lab_report:
+        page.write(runs, arguments.lab_report)
+    if arguments.json:
+        print_json({"format": store.RESULTS_FORMAT, "runs": runs})
+    else:
+        print_text(Grid(runs).markdown())
+    if any(run["error"] for run in runs):
+        return 2
+    return int(any(test["outcome"] in ("failed", "error") for run in runs for test in run["tests"]))
+
+
+def _run(settings: Settings, options: list[str], scratch: Path, out: Path | None) -> Object:
+    print(f"argocd-lab: the lessons on Argo CD {settings.version}", file=sys.stderr, flush=True)
+    folder = scratch / str(settings.version)
+    own = [
+        f"--argocd-version={settings.version}",
+        f"--lab-results={folder / 'results.json'}",
+        f"--junitxml={folder / 'junit.xml'}",
+        *([f"--lab-logs={out / f'{settings.version}-logs'}"] if out else []),
+    ]
+    command = [sys.executable, "-P", "-m", "pytest_argocd_lab", "lessons", *options, *own]
+    with spawn(command, None, stdout=sys.stderr) as process:
+        status = process.wait()
+    asked = {
+        "argocd_version": settings.version,
+        "backend": settings.backend,
+        "timing": settings.timing,
+    }
+    missing = store.new_results(
+        asked, f"pytest ended with status {status}, and no results", tests=[]
+    )
+    results: Object = read_json(folder / "results.json", missing)
+    if out:
+        stem = f"{results['backend']}-{settings.version}"
+        store.save(results, out / f"{stem}.json")
+        store.write(_junit(folder / "junit.xml", results), out / f"{stem}.xml")
+    return results
+
+
+def _junit(path: Path, results: Object) -> str:
+    """pytest's file for a lab that did not start is empty, which CI would show as a pass."""
+    root = ElementTree.parse(path).getroot() if path.exists() else ElementTree.Element("testsuites")
+    if results["error"]:
+        suite = ElementTree.SubElement(root, "testsuite", name="argocd-lab", tests="1", errors="1")
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="argocd-lab", name="the lab runs"
+        )
+        text = "".join(filter(lambda char: char.isprintable() or char == "\n", results["error"]))
+        ElementTree.SubElement(case, "error", message=text.splitlines()[0]).text = text
+    return ElementTree.tostring(root, encoding="unicode")

@@ -1,0 +1,202 @@
+"""The command line."""
+
+import argparse
+from pathlib import Path
+
+from .._settings import OPTION_HELP, Settings, backend_name, make_settings
+
+_CLUSTER_OPTIONS = {
+    "--kubeconfig": ("FILE", "where to read --lab-context from; it is never changed"),
+    "--cluster-name": (
+        "NAME",
+        "the kind cluster's name; one that exists is used and never deleted",
+    ),
+    "--kind-image": ("IMAGE", "the node image of a new kind cluster"),
+}
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="argocd-lab", description="Ask a real Argo CD what it will do."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, module: str, text: str, lab: tuple[str, ...] = (), json: bool = False
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        sub.set_defaults(module=module)
+        for flag in lab:
+            metavar, help_text = {**OPTION_HELP, **_CLUSTER_OPTIONS}[flag]
+            if metavar:
+                sub.add_argument(flag, metavar=metavar, help=help_text)
+            else:
+                sub.add_argument(flag, action="store_true", help=help_text)
+        if json:
+            sub.add_argument(
+                "--json", action="store_true", help="print only JSON on standard output"
+            )
+        return sub
+
+    of_a_lab = (*OPTION_HELP, *_CLUSTER_OPTIONS)
+    of_a_check = (*OPTION_HELP, "--kind-image")
+    command("lessons", "lessons", "run the lessons; further arguments go to pytest")
+    _matrix(
+        command(
+            "matrix",
+            "matrix",
+            "run the lessons on several versions; arguments after -- go to pytest",
+            tuple(flag for flag in of_a_lab if flag != "--argocd-version"),
+            json=True,
+        )
+    )
+    _check(
+        command(
+            "check",
+            "check",
+            "sync your own Applications for real, on a copy of your repo",
+            of_a_check,
+            json=True,
+        )
+    )
+    _explain(
+        command("explain", "check", "show which layer decides a Helm value", of_a_check, json=True)
+    )
+    _grade(
+        command(
+            "grade",
+            "grade",
+            "check a learner's walkthrough against a lab",
+            ("--lab-backend", "--lab-context", "--kubeconfig"),
+            json=True,
+        )
+    )
+    report = command("report", "report", "merge results into one HTML page, and print their table")
+    report.add_argument(
+        "paths", nargs="+", type=Path, metavar="DIR", help="results, or folders of them"
+    )
+    report.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.html")
+    command("up", "labs", "start a lab and leave it running", of_a_lab, json=True)
+    env = command(
+        "env",
+        "labs",
+        'print the exports for kubectl, argocd, helm and git: eval "$(argocd-lab env)"',
+    )
+    command("status", "labs", "list the kept labs", json=True)
+    down = command("down", "labs", "end a kept lab")
+    for sub in (env, down):
+        sub.add_argument("id", nargs="?", help="needed only if several labs are kept")
+    down.add_argument("--all", action="store_true", help="end every kept lab")
+    fetch = command("fetch", "labs", "fill the cache for offline use", tuple(OPTION_HELP))
+    fetch.add_argument(
+        "versions", nargs="*", metavar="VERSION", help="in place of --argocd-version"
+    )
+
+    own, for_pytest = _split(argv)
+    arguments = parser.parse_args(own)
+    arguments.for_pytest = for_pytest
+    return arguments
+
+
+def backend(arguments: argparse.Namespace) -> str:
+    return backend_name(arguments.lab_backend)
+
+
+def settings(arguments: argparse.Namespace, version: str | None = None) -> Settings:
+    given = vars(arguments)
+    return make_settings(
+        given.get("lab_backend"),
+        version or given.get("argocd_version"),
+        given.get("lab_timing"),
+        sandbox=not given.get("lab_no_sandbox"),
+        context=given.get("lab_context"),
+        **{key: given.get(key) for key in ("kubeconfig", "cluster_name", "kind_image")},
+    )
+
+
+def _split(argv: list[str]) -> tuple[list[str], list[str]]:
+    if argv[:1] == ["lessons"]:
+        return argv[:1], argv[2:] if argv[1:2] == ["--"] else argv[1:]
+    if argv[:1] == ["matrix"] and "--" in argv:
+        return argv[: argv.index("--")], argv[argv.index("--") + 1 :]
+    return argv, []
+
+
+def _matrix(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("versions", nargs="+", metavar="VERSION")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="write JUnit, JSON and logs for each version"
+    )
+    _add_report(parser)
+
+
+def _check(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE_OR_DIR")
+    _add_repo(parser)
+    parser.add_argument(
+        "--from",
+        dest="earlier",
+        metavar="REF",
+        help="sync this commit first, and the work tree on top",
+    )
+    parser.add_argument(
+        "--apply",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="install what production already has; may be repeated",
+    )
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="STAGE[:RESOURCE]",
+        help="accept a known finding; may be repeated",
+    )
+    parser.add_argument(
+        "--run-workloads",
+        action="store_true",
+        help="on kind: let your containers and hooks run, with a network",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=60,
+        metavar="SECONDS",
+        help="give up once nothing has changed for this long (60)",
+    )
+    _add_report(parser)
+
+
+def _explain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("key", metavar="KEY", help="as for helm --set: image.tag, env[0].name")
+    parser.add_argument("--app", metavar="NAME", help="needed if the file holds several")
+    _add_repo(parser)
+
+
+def _grade(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="the learner's files")
+    parser.add_argument("--lab", metavar="ID", help="needed only if several labs are kept")
+    parser.add_argument(
+        "--repo", type=Path, metavar="DIR", help="a clone, if the repo cannot be read from here"
+    )
+
+
+def _add_repo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--repo",
+        type=Path,
+        metavar="DIR",
+        help="the GitOps repo; by default the one around the file",
+    )
+    parser.add_argument(
+        "--argocd-cm", type=Path, metavar="FILE", help="your team's argocd-cm ConfigMap"
+    )
+
+
+def _add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--lab-report", type=Path, metavar="FILE.html", help="write the results as one page"
+    )

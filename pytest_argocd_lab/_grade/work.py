@@ -1,0 +1,127 @@
+"""The learner's work, as the cluster and Git hold it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .. import _documents
+from .._client.git import IsolatedGit
+from .._errors import LabError
+from .._kube import Kube
+from .._objects import APPLICATION, Object, dig
+from .._processes import spawn
+from .._waiting import attempts
+from .evidence import Wrong
+
+_IN_CLUSTER = re.compile(r"git://([\w-]+)\.([\w-]+)\.svc[\w.]*(?::(\d+))?(/.*)")
+
+
+class Work:
+    def __init__(self, kubeconfig: Path, kubectl: str, scratch: Path, repo: str | None) -> None:
+        self.kube = Kube(kubeconfig)
+        self._kubectl = [kubectl, f"--kubeconfig={kubeconfig}", f"--cache-dir={scratch / 'kube'}"]
+        self._scratch, self._repo = scratch, repo
+        self._clones: dict[str, History] = {}
+
+    def app(self, name: str) -> Object:
+        for app in self._apps:
+            if app["metadata"]["name"] == name:
+                return app
+        raise Wrong(
+            f"The cluster has no Application {name}. Look at `kubectl get applications -A`."
+        )
+
+    def live(self, kind: str, name: str, namespace: str) -> Object:
+        if found := self.kube.get(kind, name, namespace):
+            return found
+        raise Wrong(
+            f"The cluster has no {kind} {name} in {namespace}. Look at `argocd app get {namespace}`."
+        )
+
+    def history(self, app: Object) -> "History":
+        url = self._repo or dig(app, "spec", "source", "repoURL", default="")
+        if url not in self._clones:
+            target = self._scratch / f"clone-{len(self._clones)}"
+            try:
+                with self._reachable(url) as address:
+                    git = IsolatedGit(self._scratch)(c="protocol.ext.allow=never")
+                    git.clone(
+                        "--quiet",
+                        "--bare",
+                        "--",
+                        address,
+                        str(target),
+                        env={"GIT_TERMINAL_PROMPT": "0"},
+                    )
+            except LabError as error:
+                raise Wrong(
+                    f"The repo of {app['metadata']['name']} cannot be read. Check its repoURL, or "
+                    f"give a clone with --repo DIR. {error}"
+                ) from None
+            self._clones[url] = History(target)
+        return self._clones[url]
+
+    @cached_property
+    def _apps(self) -> list[Object]:
+        return self.kube.list(APPLICATION) if self.kube.serves(APPLICATION) else []
+
+    @contextmanager
+    def _reachable(self, url: str) -> Iterator[str]:
+        if not (match := _IN_CLUSTER.fullmatch(url)):
+            yield url
+            return
+        service, namespace, port, path = match.groups()
+        log = self._scratch / f"forward-{os.urandom(4).hex()}.log"
+        command = [
+            *self._kubectl,
+            "port-forward",
+            "-n",
+            namespace,
+            f"svc/{service}",
+            f":{port or 9418}",
+        ]
+        with spawn(command, log) as forward:
+            try:
+                for _ in attempts(30):
+                    address = re.search(r"127\.0\.0\.1:\d+", log.read_text())
+                    if address or forward.poll() is not None:
+                        break
+                if not address:
+                    raise LabError(log.read_text().strip())
+                yield f"git://{address[0]}{path}"
+            finally:
+                forward.kill()
+
+
+class History:
+    def __init__(self, clone: Path) -> None:
+        self._git = IsolatedGit(clone)
+
+    def commit(self, name: str) -> str | None:
+        """The full SHA, if `name` is a commit that main has."""
+        try:
+            sha = str(self._git.rev_parse("--verify", "--end-of-options", f"{name}^{{commit}}"))
+            self._git.merge_base("--is-ancestor", sha, "main")
+        except LabError:
+            return None
+        return sha
+
+    def commits(self, folder: str) -> list[str]:
+        return str(self._git.rev_list("main", "--", folder)).split()
+
+    def text(self, revision: str, path: str) -> str:
+        """Empty if the file is not there."""
+        return str(self._git.cat_file("blob", f"{revision}:{path}", with_exceptions=False))
+
+    def document(self, revision: str, path: str) -> Any:
+        try:
+            return next(iter(_documents.parse(self.text(revision, path), path)), None)
+        except LabError:
+            return None
+
+    def ever_mentions(self, text: str, folder: str) -> bool:
+        return bool(self._git.log("--format=%H", f"-S{text}", "main", "--", folder))
