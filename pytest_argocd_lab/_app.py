@@ -1,24 +1,18 @@
 """The handle that a test holds on one Application."""
 
 import builtins
-import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _application as read
 from ._client.handle import Handle
 from ._client.history import changes
 from ._client.verdict import Wait
 from ._errors import LabError
-from ._insight import conditions, portrait
-from ._insight.diagnose import diagnose, glance
-from ._insight.diff import diff
-from ._insight.explain_field import explain_field
-from ._insight.explain_value import explain_value
-from ._insight.render_record import render_record
-from ._insight.secrets import masker_for
-from ._insight.timeline import timeline
 from ._objects import Object
 from ._waiting import DEFAULT_TIMEOUT
+
+if TYPE_CHECKING:
+    from ._masking import Masker
 
 
 class App:
@@ -102,52 +96,55 @@ class App:
         __tracebackhide__ = True
         self._handle.delete(cascade, timeout)
 
+    # The insights load on first use, since most tests never need them.
+
     def diff(self) -> builtins.list[dict[str, Any]]:
         """Each field in which the cluster differs from the render, and who last wrote it."""
+        from ._insight.diff import diff
+
         app = self._handle.refresh()
-        return diff(self._handle, app, masker_for(self._handle.kube, app))
+        return diff(self._handle, app, self._masker(app))
 
     def timeline(self) -> builtins.list[dict[str, Any]]:
         """Each step of each sync, with its phase, wave, start and end."""
+        from ._insight.timeline import timeline
+
         return timeline(self._handle, self._handle.read())
 
     def diagnose(self) -> builtins.list[dict[str, Any]]:
         """The findings that `argocd-lab check` would give for the app as it stands."""
+        from ._insight.diagnose import diagnose
+
         app = self._handle.refresh()
-        masker = masker_for(self._handle.kube, app)
+        masker = self._masker(app)
         return [each.as_data(masker) for each in diagnose(self._handle, app, masker).findings]
 
     def explain(self, key: str, field: str | None = None) -> dict[str, Any]:
         """Who decides a Helm key, or with `field` a JSON pointer of the live "Kind/name"."""
+        from ._insight.explain_field import explain_field
+        from ._insight.explain_value import explain_value
+
         handle = self._handle
         app = handle.read()
-        masker = masker_for(handle.kube, app)
         if field is None:
-            explanation = explain_value(handle.workspace, app, key, masker)
+            explanation = explain_value(handle.workspace, app, key, self._masker(app))
         else:
-            explanation = explain_field(handle, key, field, masker)
+            explanation = explain_field(handle, key, field, self._masker(app))
         handle.workspace.explanations.append(explanation)
         return explanation
 
     def render_record(self) -> dict[str, Any]:
         """The inputs and the digest of the present render. It holds no value of any kind."""
+        from ._insight.render_record import render_record
+
         return render_record(self._handle)
 
+    def _masker(self, app: Object) -> "Masker":
+        from ._insight.secrets import masker_for
+
+        return masker_for(self._handle.kube, app)
+
     def _complaint(self, wanted: str, why_not: str, app: Object) -> str:
-        masker = masker_for(self._handle.kube, app)
-        revision = ", ".join(
-            sha[:7] for sha in read.revisions(app.get("status", {}).get("sync", {}))
-        )
-        seen = [read.state_line(app) + (f", at {revision}" if revision else "")]
-        if message := read.operation_state(app).get("message"):
-            seen.append(masker.text(f"the operation says: {conditions.tidy(message)[:400]}"))
-        pending = [read.label(e) for e in read.resources(app) if e.get("status") == "OutOfSync"]
-        if pending:
-            seen.append(f"OutOfSync: {', '.join(pending[:8])}")
-        diagnosis = glance(self._handle, app)
-        seen += [portrait.finding_text(each.as_data(masker)) for each in diagnosis.findings[:4]]
-        seen += [
-            portrait.not_judged_text(each.as_data(masker)) for each in diagnosis.not_judged[:4]
-        ]
-        details = textwrap.indent("\n".join(seen), "  ")
-        return f"wanted {wanted} of {self.name}, but {why_not}\nseen:\n{details}"
+        from ._insight.complaint import complaint
+
+        return complaint(self._handle, wanted, why_not, app)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import builtins
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import urllib3
 from kubernetes.client import ApiClient, Configuration
@@ -141,9 +141,10 @@ class Kube:
         answer: Object = json.loads(self._request(method, path, body, query, content_type).data)
         return answer
 
-    def is_ready(self) -> bool:
+    def is_ready(self, but_for: Iterable[str] = ()) -> bool:
+        path = "/readyz?" + urlencode([("exclude", check) for check in but_for])
         try:
-            return bool(self._request("GET", "/readyz", None, None, timeout=5).data == b"ok")
+            return bool(self._request("GET", path.rstrip("?"), None, None, timeout=5).data == b"ok")
         except ApiError:
             return False
 

@@ -19,6 +19,11 @@ def condition(obj: Object, kind: str) -> Object:
     return next((entry for entry in conditions if entry.get("type") == kind), {})
 
 
+def resource_version(obj: Object) -> int:
+    """All kinds share the counter of the one etcd."""
+    return int(obj["metadata"]["resourceVersion"])
+
+
 def qualified_kind(obj: Object) -> str:
     """The "Kind.group" of a manifest, or of an entry in an Application's status."""
     group = obj.get("group") or obj.get("apiVersion", "").rpartition("/")[0]

@@ -14,13 +14,12 @@ T = TypeVar("T")
 DEFAULT_TIMEOUT = 60.0
 
 
-def attempts(seconds: float, news: Event | None = None) -> Iterator[float]:
-    """Yields the time spent: at once, then ever more slowly, and last at the deadline.
+def attempts(seconds: float, news: Event | None = None, longest: float = 0.25) -> Iterator[float]:
+    """Yields the time spent: at once, then with pauses that grow, and last at the deadline.
 
     Where a watch sets `news`, that ends a pause early.
     """
     start = time.monotonic()
-    longest = 0.5 if news else 0.2
     news = news or Event()
     while True:
         news.clear()
@@ -28,7 +27,7 @@ def attempts(seconds: float, news: Event | None = None) -> Iterator[float]:
         spent = time.monotonic() - start
         if spent >= seconds:
             return
-        news.wait(min(0.02 + spent / 50, longest, seconds - spent))
+        news.wait(min(0.02 + spent / 5, longest, seconds - spent))
 
 
 def eventually(fn: Callable[[], T | None], timeout: float = DEFAULT_TIMEOUT) -> T:

@@ -16,9 +16,7 @@ from .._kube import Kube
 from .._needs import ARGOCD_CLI
 from .._objects import dig
 from .._processes import Arguments, run
-from .._progress import progress_display
 from .._record import LabFolder, Record
-from .._tools import argocd, catalog
 from .._waiting import attempts
 
 _USERS_OWN = ("ARGOCD_", "HELM_", "GIT_", "KUBECTL_", "KUBERNETES_", "KUSTOMIZE_")
@@ -70,6 +68,9 @@ class Commands:
     @cached_property
     def programs(self) -> dict[str, str]:
         """With a real cluster these are not needed to start, so they come on first use."""
+        from .._progress import progress_display
+        from .._tools import argocd, catalog
+
         version = self._record.argocd_version
         with self._untimed(), progress_display() as progress:
             return {
@@ -106,7 +107,7 @@ class Commands:
         os.kill(read_json(self._folder.keeper_pid), signal.SIGUSR1)  # starts argocd-server, once
         session = requests.Session()
         session.trust_env = False
-        for _ in attempts(120):
+        for _ in attempts(120, longest=0.05):
             self._folder.raise_failure()
             address = read_json(self._folder.server_address)
             namespace = self._record.argocd_namespace

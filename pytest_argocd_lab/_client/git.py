@@ -31,8 +31,9 @@ class IsolatedGit(git.Git):
         inherited = {name for name in os.environ if name.startswith("GIT_")} - {*self.environment()}
         unset = [word for name in inherited for word in ("-u", name)]
         config = [word for item in _CONFIG.items() for word in ("-c", "=".join(item))]
+        prefix = ["env", *unset] if unset else []
         try:
-            return super().execute(["env", *unset, command[0], *config, *command[1:]], **options)
+            return super().execute([*prefix, command[0], *config, *command[1:]], **options)
         except git.GitCommandError as error:
             said = (error.stderr or error.stdout).strip().partition(": ")[2].strip("'")
             raise LabError(f"git failed: {said}") from None

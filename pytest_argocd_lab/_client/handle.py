@@ -35,9 +35,14 @@ class Handle:
 
     def states(self, seconds: float) -> Iterator[tuple[float, Object]]:
         """The time spent and the Application, whenever it may have changed."""
+        read_at = float("-inf")
         for spent in attempts(seconds, self.track.news):
             self.connection.folder.raise_failure()
-            yield spent, self.read()
+            if spent - read_at > 2:  # in case the watch has been cut
+                read_at = spent
+                self.read()
+            assert self.track.latest
+            yield spent, self.track.latest
 
     def ask_for_refresh(self, hard: bool = False) -> None:
         self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
@@ -138,6 +143,7 @@ class Handle:
     def _present(self, app: Object | None) -> Object:
         if app is None:
             raise LabError(f"The Application {self.name} no longer exists.")
+        self.track.see(app)
         return app
 
 

@@ -3,19 +3,18 @@
 from collections.abc import Iterable
 
 from .._errors import LabError
-from .._objects import Object
+from .._objects import Object, resource_version
 from .handle import Handle
 
 
 def changes(handle: Handle, kinds: Iterable[str]) -> list[Object]:
     states = [state for kind in kinds for state in _replay(handle, kind)]
-    # All kinds share the counter of the one etcd.
-    return sorted(states, key=_version)
+    return sorted(states, key=resource_version)
 
 
 def _replay(handle: Handle, kind: str) -> list[Object]:
     """From the app's creation up to the newest state that a present object has."""
-    newest = max(map(_version, handle.kube.list(kind, handle.namespace)), default=0)
+    newest = max(map(resource_version, handle.kube.list(kind, handle.namespace)), default=0)
     states: list[Object] = []
     if newest <= int(handle.born):
         return states
@@ -24,12 +23,8 @@ def _replay(handle: Handle, kind: str) -> list[Object]:
         if event["type"] == "ERROR":
             break
         states.append(event["object"])
-        if _version(states[-1]) >= newest:
+        if resource_version(states[-1]) >= newest:
             return states
     raise LabError(
         f"The API server has forgotten the early changes of {kind}. Ask for them sooner."
     )
-
-
-def _version(obj: Object) -> int:
-    return int(obj["metadata"]["resourceVersion"])

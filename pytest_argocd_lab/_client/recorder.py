@@ -1,23 +1,39 @@
-"""One watch on all Applications. It wakes the waits, and keeps each app's operations over time."""
+"""One watch on all Applications. It feeds the waits, and keeps each app's operations over time."""
 
 import threading
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from .._application import operation_state, sync_status
 from .._errors import LabError
 from .._kube import Kube
-from .._objects import APPLICATION, Object
+from .._objects import APPLICATION, Object, resource_version
 
 
-@dataclass
 class Track:
-    news: threading.Event = field(default_factory=threading.Event)
-    # Each new state of an operation, with the time at which it was seen.
-    states: deque[tuple[float, Object]] = field(default_factory=lambda: deque(maxlen=1000))
-    was_synced_since: bool = False  # since the last of those states
+    def __init__(self) -> None:
+        self.news = threading.Event()
+        self.latest: Object | None = None
+        # Each new state of an operation, with the time at which the watch saw it.
+        self.states: deque[tuple[float, Object]] = deque(maxlen=1000)
+        self.was_synced_since = False  # since the last of those states
+        self._lock = threading.Lock()
+
+    def see(self, app: Object) -> None:
+        """The watch and the answers to requests race, so the newer one counts."""
+        with self._lock:
+            if not self.latest or resource_version(app) > resource_version(self.latest):
+                self.latest = app
+
+    def record(self, app: Object) -> None:
+        state = operation_state(app)
+        if state and (not self.states or self.states[-1][1] != state):
+            self.states.append((time.monotonic(), state))
+            self.was_synced_since = False
+        self.was_synced_since |= sync_status(app) == "Synced"
+        self.see(app)
+        self.news.set()
 
 
 class Recorder:
@@ -35,9 +51,4 @@ class Recorder:
         with suppress(LabError):  # the lab has ended, which whoever waits will find out
             for event in kube.follow(APPLICATION, namespace):
                 if track := self._tracks.get(event["object"]["metadata"]["name"]):
-                    state = operation_state(event["object"])
-                    if state and (not track.states or track.states[-1][1] != state):
-                        track.states.append((time.monotonic(), state))
-                        track.was_synced_since = False
-                    track.was_synced_since |= sync_status(event["object"]) == "Synced"
-                    track.news.set()
+                    track.record(event["object"])

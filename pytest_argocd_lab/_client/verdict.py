@@ -28,6 +28,8 @@ class Wait:
     handle: Handle
     wanted_revisions: list[set[str]] = field(default_factory=list)
     failed_attempts: set[int] = field(default_factory=set)
+    _next_look: float = 2
+    _trouble: str | None = None
 
     def until(
         self,
@@ -56,7 +58,7 @@ class Wait:
             elif doubted_at is None:
                 doubted_at = time.monotonic()
             elif time.monotonic() - doubted_at > _CONFIRM_SECONDS and not self._may_trail(app):
-                app = handle.refresh()
+                app, self._next_look = handle.refresh(), 0
                 if not is_over(app) and why_hopeless(app, spent):
                     return app, f"that can no longer happen: {reason}"
                 doubted_at = None
@@ -142,8 +144,12 @@ class Wait:
         return None
 
     def _why_never_healthy(self, app: Object, spent: float) -> str | None:
-        if spent < 1:  # most waits end sooner, and this costs several requests
-            return None
+        if spent >= self._next_look:  # it costs several requests
+            self._trouble = self._look_at_workloads(app)
+            self._next_look = spent + (0.5 if self._trouble else 2)
+        return self._trouble
+
+    def _look_at_workloads(self, app: Object) -> str | None:
         kube = self.handle.kube
         hooks = [r for r in read.sync_results(app) if r.get("hookPhase") == "Running"]
         synced = [r for r in read.resources(app) if r.get("status") == "Synced"]

@@ -45,7 +45,7 @@ def await_ready(
         removal.sweep(progress)
     meanwhile()
     shown = 0
-    for spent in attempts(float("inf")):
+    for spent in attempts(float("inf"), longest=0.03):
         is_alive = family.has_keeper(folder) or (folder.keeper() is None and spent < 30)
         if folder.progress.exists():
             lines = folder.progress.read_text(encoding="utf-8").split("\n")[:-1]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Generator, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -119,8 +120,12 @@ class Run:
         if not self._connection:
             capture = self._config.pluginmanager.getplugin("capturemanager")
             try:
-                with capture.global_and_fixture_disabled() if capture else nullcontext():
+                with (
+                    _no_collector(),
+                    capture.global_and_fixture_disabled() if capture else nullcontext(),
+                ):
                     folder = self._find_or_start()
+                    _import_ahead()
             except LabError as error:
                 self._give_up(session, str(error))
             from .._client.connection import Connection
@@ -151,6 +156,18 @@ class Run:
         if self._handed:  # xdist shows a worker's reason only if it ends this way
             session.shouldstop = message
         pytest.exit(message, returncode=1 if self._handed else 2)
+
+
+@contextmanager
+def _no_collector() -> Iterator[None]:
+    """Imports make many objects and no garbage. Looking for some costs a fifth of their time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _import_ahead() -> None:

@@ -42,6 +42,7 @@ class ArgoCD:
                 f"--port={self._repo_port}",
                 f"--metrics-address={LOOPBACK}",
                 "--metrics-port=0",
+                "--redis-compress=none",
                 "--disable-tls",
                 *(["--client-ca-path="] if Version(programs.argocd.version) > "3.4.999" else []),
             ],
@@ -81,6 +82,7 @@ class ArgoCD:
                 self._binary,
                 self._redis,
                 f"--repo-server={LOOPBACK}:{self._repo_port}",
+                "--redis-compress=none",
                 "--repo-server-plaintext",
                 "--metrics-port=0",
                 *options,
@@ -90,6 +92,7 @@ class ArgoCD:
             ARGOCD_GPG_ENABLED="false",
             KUBECONFIG=str(kubeconfig),
             **variables,
+            **self._children.go_memory(110),
         )
 
 

@@ -37,6 +37,15 @@ class Children:
         self._reservations.append(holder)
         return int(holder.getsockname()[1])
 
+    def go_memory(self, mebibytes: int) -> dict[str, str]:
+        """Lets a Go program start without collecting garbage, and then stay near this size.
+
+        The limit is soft. A check may bring large CRDs, which would make it costly.
+        """
+        if self.folder.settings().for_check:
+            return {"GOGC": "200"}
+        return {"GOGC": "800", "GOMEMLIMIT": f"{mebibytes}MiB"}
+
     def start(self, name: str, args: Arguments, **variables: str) -> None:
         work = self.folder.work
         env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp"), **variables}
@@ -53,7 +62,7 @@ class Children:
         child.wait()
 
     def wait_until(self, name: str, is_up: Callable[[], object]) -> None:
-        for _ in attempts(120):
+        for _ in attempts(120, longest=0.02):
             self.folder.raise_failure()
             if is_up():
                 return

@@ -10,6 +10,14 @@ from .programs import Programs
 _ETCD_SOCKET = "localhost:0"
 _ETCD_PEER = "unix://localhost:1"
 
+# Those that act on what an app can declare. The node's own are left out: it sends no heartbeat.
+_CONTROLLERS = (
+    "deployment replicaset replicationcontroller statefulset daemonset job cronjob ttl-after-finished "
+    "horizontalpodautoscaling disruption garbagecollector namespace resourcequota serviceaccount "
+    "serviceaccount-token root-ca-cert-publisher clusterrole-aggregation persistentvolume-binder "
+    "pv-protection pvc-protection ephemeral-volume"
+)
+
 
 class ControlPlane:
     def __init__(self, children: Children, programs: Programs) -> None:
@@ -41,6 +49,7 @@ class ControlPlane:
                 f"--initial-cluster=default={_ETCD_PEER}",
                 "--enable-grpc-gateway=false",
                 "--unsafe-no-fsync",
+                "--snapshot-count=5000",  # until then it holds every write in memory
                 "--heartbeat-interval=10",  # a lone member waits out one election at its start
                 "--election-timeout=50",
             ],
@@ -73,7 +82,9 @@ class ControlPlane:
                 "--allow-privileged",
                 "--enable-priority-and-fairness=false",
                 "--profiling=false",
+                "--watch-cache=false",  # it would double the memory, and etcd is close by
             ],
+            **self._children.go_memory(200),
         )
 
     def stop_api(self) -> None:
@@ -94,7 +105,7 @@ class ControlPlane:
             [
                 self._programs.kubernetes.program("kube-controller-manager"),
                 *common,
-                "--controllers=*,-node-lifecycle-controller",  # the node sends no heartbeat
+                f"--controllers={','.join(_CONTROLLERS.split())}",
                 f"--service-account-private-key-file={self.credentials.signing_key}",
                 f"--root-ca-file={self.credentials.certificate}",
                 f"--flex-volume-plugin-dir={self._folder.work / 'volume-plugins'}",

@@ -17,6 +17,13 @@ from .programs import Programs
 # etcd preallocates 64 MiB of log, and extends a shorter file by itself.
 _PADDING = bytes(4096)
 
+# The API server starts on these a second late, and a seed holds their objects already.
+FINISHED_HOOKS = (
+    "poststarthook/rbac/bootstrap-roles",
+    "poststarthook/scheduling/bootstrap-system-priority-classes",
+    "poststarthook/priority-and-fairness-config-producer",
+)
+
 
 def location(programs: Programs) -> Path:
     """The name covers all that the content depends on."""

@@ -40,14 +40,14 @@ def start_all(folder: LabFolder, progress: Progress) -> Record:
     from .node.agent import Node
 
     kube = Kube(folder.kubeconfig)
-    children.wait_until("kube-apiserver", kube.is_ready)
     if not is_seeded:
+        children.wait_until("kube-apiserver", kube.is_ready)
         objects.create_crds(kube, programs.argocd.version)
         children.wait_until("kube-apiserver", lambda: objects.crds_are_served(kube))
         plane.stop_api()
         seed.save(plane.data, seed_file, folder.id)
         plane.start_api()
-        children.wait_until("kube-apiserver", kube.is_ready)
+    children.wait_until("kube-apiserver", lambda: kube.is_ready(but_for=seed.FINISHED_HOOKS))
 
     token = objects.create_installation(kube, settings, programs.argocd.version)
     kubeconfig = folder.work / "controller.kubeconfig"
