@@ -1,4 +1,7 @@
-"""Ask a real Argo CD what it will do. The names exported here are the whole public API."""
+"""Ask a real Argo CD what it will do. The names exported here are the whole public API.
+
+PYTEST_DONT_REWRITE: `argocd-lab lessons` imports this package before it calls pytest.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

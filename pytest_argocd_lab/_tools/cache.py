@@ -42,9 +42,15 @@ def require_online() -> None:
 
 
 def cached(name: str, wanted: str) -> Tool | None:
+    """None also for an entry whose programs are no longer whole, so that it is fetched again."""
     prefix = _prefix(name, wanted)
-    receipt = read_json(prefix / _RECEIPT)
-    return Tool(prefix, receipt["version"]) if receipt else None
+    try:
+        receipt = read_json(prefix / _RECEIPT)
+        sizes = receipt.get("sizes", {})
+        is_whole = all((prefix / file).stat().st_size == size for file, size in sizes.items())
+        return Tool(prefix, receipt["version"]) if is_whole else None
+    except (OSError, ValueError, AttributeError, KeyError):
+        return None
 
 
 def cached_versions(name: str) -> list[str]:
@@ -60,14 +66,38 @@ def ensure(name: str, wanted: str, install: Callable[[Path], str], progress: Pro
     with _locked(prefix, progress):
         if tool := cached(name, wanted):
             return tool
-        shutil.rmtree(prefix, ignore_errors=True)  # left by an interrupted download
+        for folder in (prefix, packages_of(prefix)):  # of an interrupted or damaged install
+            shutil.rmtree(folder, ignore_errors=True)
         try:
             version = install(prefix)
-        except BaseException:
+            files = [
+                path
+                for pattern in ("*", "bin/*")
+                for path in prefix.glob(pattern)
+                if path.is_file()
+            ]
+            sizes = {str(path.relative_to(prefix)): path.stat().st_size for path in files}
+            write_json(prefix / _RECEIPT, {"version": version, "sizes": sizes})
+        except BaseException as error:
             shutil.rmtree(prefix, ignore_errors=True)
+            if isinstance(error, OSError):
+                raise unwritable(error) from None
             raise
-        write_json(prefix / _RECEIPT, {"version": version})
+        finally:
+            shutil.rmtree(packages_of(prefix), ignore_errors=True)
     return Tool(prefix, version)
+
+
+def packages_of(prefix: Path) -> Path:
+    """Where an install unpacks its downloads. No two installs share one."""
+    return prefix.with_name(f".{prefix.name}-packages")
+
+
+def unwritable(cause: object) -> LabError:
+    return LabError(
+        f"Cannot write to the cache in {cache_root()}: {cause}. "
+        "Make room there, or set ARGOCD_LAB_CACHE to a folder of yours."
+    )
 
 
 def _prefix(name: str, wanted: str) -> Path:
@@ -86,9 +116,7 @@ def _locked(prefix: Path, progress: Progress) -> Iterator[None]:
         progress(f"waiting for another process that downloads {prefix.parent.name}")
         lock.acquire()
     except OSError as error:
-        raise LabError(
-            f"Cannot write to the cache: {error}. Set ARGOCD_LAB_CACHE to a folder of yours."
-        ) from None
+        raise unwritable(error) from None
     try:
         yield
     finally:

@@ -13,7 +13,7 @@ from rattler.install import InstallerReporter
 
 from .._progress import Progress
 from .._version import Version
-from .cache import Unavailable, cache_root, require_online
+from .cache import Unavailable, cache_root, packages_of, require_online, unwritable
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ def install(package: str, version: str, prefix: Path, progress: Progress) -> Non
     )
     total = sum(record.size or 0 for record in records)
     reporter = _Reporter(progress, phase, total)  # type: ignore[abstract]  # the rest is optional
-    packages = cache_root() / "packages"
+    packages = packages_of(prefix)
     _run(rattler.install(records, prefix, packages, execute_link_scripts=False, reporter=reporter))
 
 
@@ -57,6 +57,10 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
     try:
         return pool.submit(asyncio.run, work).result()
     except Exception as error:  # rattler's exceptions share no base class
+        if re.search(
+            r"No space left|Read-only file system|Permission denied|quota exceeded", str(error)
+        ):
+            raise unwritable(error) from None
         raise Unavailable(f"{_channel()} failed: {error}") from None
     finally:
         pool.shutdown(wait=False)

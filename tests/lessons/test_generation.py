@@ -79,6 +79,7 @@ def test_a_random_value_makes_the_same_commit_out_of_sync_after_a_hard_refresh(l
 
     template = "scenarios/generation/token/templates/nonce.yaml"
     lab.repo.commit(edit(lab.repo, template, "randAlphaNum 16", '"fixed"'))
+    app.refresh()
     finish_sync(app)
     app.refresh(hard=True)
     assert sync_status(app) == "Synced"

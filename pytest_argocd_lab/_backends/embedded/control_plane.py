@@ -84,7 +84,7 @@ class ControlPlane:
                 "--profiling=false",
                 "--watch-cache=false",  # it would double the memory, and etcd is close by
             ],
-            **self._children.go_memory(200),
+            **self._children.go_memory(245),
         )
 
     def stop_api(self) -> None:

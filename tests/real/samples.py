@@ -1,0 +1,92 @@
+"""Small manifests for the tests of the plugin itself."""
+
+import yaml
+
+HOOK = {"argocd.argoproj.io/hook": "PreSync"}
+URL = "https://git.example.invalid/team/shop.git"
+
+ONE_TEST = """
+def test_one(lab):
+    lab.repo.commit({"a.yaml": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}})
+    app = lab.app(".")
+    app.wait_synced()
+    assert app.get("ConfigMap", "a")
+"""
+
+
+def obj(api_version, kind, name, annotations=None, **fields):
+    metadata = {"name": name, **({"annotations": annotations} if annotations else {})}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def wave(number):
+    return {"argocd.argoproj.io/sync-wave": str(number)}
+
+
+def config_map(name="settings", annotations=None, **data):
+    return obj("v1", "ConfigMap", name, annotations, data=data or {"mode": "blue"})
+
+
+def secret(name="login", **data):
+    return obj("v1", "Secret", name, stringData=data)
+
+
+def job(
+    script, name="job", image="busybox:1.36", annotations=None, pod=None, retries=0, **container
+):
+    main = {"name": "main", "image": image, "command": ["sh", "-c", script], **container}
+    template = {"spec": {"restartPolicy": "Never", "containers": [main], **(pod or {})}}
+    return obj(
+        "batch/v1", "Job", name, annotations, spec={"backoffLimit": retries, "template": template}
+    )
+
+
+def deployment(
+    name="web", image="nginx:1.27-alpine", replicas=1, annotations=None, pod=None, **container
+):
+    labels = {"app": name}
+    spec = {"containers": [{"name": "main", "image": image, **container}], **(pod or {})}
+    template = {"metadata": {"labels": labels}, "spec": spec}
+    body = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    return obj("apps/v1", "Deployment", name, annotations, spec=body)
+
+
+def application(name, path=None, source=None, **spec):
+    own = {
+        "project": "default",
+        "source": {
+            "repoURL": URL,
+            "targetRevision": "release",
+            "path": path or name,
+            **(source or {}),
+        },
+        "destination": {"server": "https://prod.example.invalid", "namespace": name},
+        "syncPolicy": {"automated": {"selfHeal": True}, "syncOptions": ["CreateNamespace=true"]},
+    }
+    app = obj("argoproj.io/v1alpha1", "Application", name)
+    app["metadata"]["namespace"] = "argocd"
+    return app | {"spec": {key: value for key, value in (own | spec).items() if value is not None}}
+
+
+def text(*objects):
+    return yaml.safe_dump_all(objects, sort_keys=False)
+
+
+def chart(folder, values, template):
+    return {
+        f"{folder}/Chart.yaml": f"apiVersion: v2\nname: {folder.rpartition('/')[2]}\nversion: 0.1.0\n",
+        f"{folder}/values.yaml": values,
+        f"{folder}/templates/main.yaml": template,
+    }
+
+
+def chart_showing(folder, values, expression):
+    template = f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shown\ndata:\n  shown: {{{{ {expression} | quote }}}}\n"
+    return chart(folder, values, template)
+
+
+def repository(user, files):
+    """Makes the user's project a clone of URL, with the files not yet committed."""
+    user.git("init", "--quiet", "--initial-branch=main")
+    user.git("remote", "add", "origin", "git@git.example.invalid:team/shop.git")
+    user.write(files)

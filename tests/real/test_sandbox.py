@@ -1,0 +1,60 @@
+"""What a Job's command cannot do."""
+
+import socket
+from pathlib import Path
+
+import pytest
+
+from pytest_argocd_lab._backends.embedded.node import sandbox
+
+
+@pytest.fixture
+def run(tmp_path):
+    bwrap = sandbox.find(lambda *_: None)
+
+    def run(script, seconds=60, **fields):
+        output = bytearray()
+        execution = sandbox.Execution(
+            bwrap, sandbox.Command(["bash", "-c", script], **fields), tmp_path
+        )
+        return execution.finish(output.extend, seconds), output.decode()
+
+    return run
+
+
+def test_it_sees_none_of_the_users_files_or_variables(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRIVATE", "mine")
+    (tmp_path / "token").write_text("mine")
+    _, output = run(
+        f"ls -A {Path.home()} /home; cat {tmp_path}/token /etc/passwd; env; cat /proc/*/environ"
+    )
+    assert "mine" not in output
+    assert output.count("No such file") >= 3
+    assert run("ls -A /root /tmp")[1].split() == ["/root:", "/tmp:"]
+
+
+def test_it_cannot_write_outside(run, tmp_path):
+    assert run(f"mkdir -p {tmp_path} && touch {tmp_path}/made")[0] == 0
+    assert not (tmp_path / "made").exists()
+    assert "Read-only" in run("touch /usr/bin/made")[1]
+
+
+def test_it_cannot_reach_even_loopback(run):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        code, output = run(f"echo hello >/dev/tcp/127.0.0.1/{server.getsockname()[1]}")
+    assert code == 1
+    assert "refused" in output
+
+
+def test_a_flood_and_an_endless_command_are_ended(run):
+    code, output = run("yes")
+    assert (code, len(output) < 2 * sandbox.MAX_OUTPUT) == (137, True)
+    assert output.endswith("it wrote more than 16 MiB\n")
+    code, output = run("sleep 9999 & wait", seconds=0.2)
+    assert (code, "it ran for 0.2 s" in output) == (137, True)
+
+
+def test_a_value_cannot_smuggle_in_an_option(run):
+    assert run('echo "$A"; ls /host', env={"A": "x\0--bind\0/\0/host"})[1].startswith("x\nls: ")
+    with pytest.raises(ValueError, match="NUL"):
+        run("true", directory="/\0--bind\0/\0/host")
