@@ -45,7 +45,7 @@ class User:
         stdout, stderr = process.communicate()
         done = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
         done.output = stdout + stderr
-        assert expect in (None, done.returncode), done.output
+        assert expect in (None, done.returncode), done.stdout[-5000:] + done.stderr[-3000:]
         return done
 
     def pytest(self, *args, **options):

@@ -14,7 +14,7 @@ from .._client.handle import is_refreshing
 from .._client.workspace import Workspace
 from .._errors import LabError
 from .._insight.diagnose import glance
-from .._objects import APPLICATION, PROJECT, Object, dig
+from .._objects import APPLICATION, PROJECT, Object, dig, qualified_kind
 from .._waiting import attempts
 from . import stand_ins
 from .inputs import MAX_APPS
@@ -51,7 +51,7 @@ class Pass:
         self._folder = workspace.connection.folder
         self._enter, self._adopt, self._projects = enter, adopt, projects
         self._all: dict[str, _Progress] = {}
-        self._seen_children: set[tuple[str, str]] = set()
+        self._mirrored: dict[tuple[str, str], Object] = {}  # by parent and child
 
     def run(self, subjects: list[Subject], patience: float) -> list[Subject]:
         """Gives up on what is left once nothing has changed for `patience` seconds."""
@@ -148,21 +148,16 @@ class Pass:
 
     def _tend_children(self, parent: Subject, app: Object, apps: dict[str, Object]) -> None:
         for entry in read.sync_results(app):
-            is_child = (entry.get("group"), entry["kind"], entry.get("status")) == (
-                "argoproj.io",
-                "Application",
-                "Synced",
-            )
-            is_new = (parent.name, entry["name"]) not in self._seen_children
-            if (
-                is_child
-                and (is_new or read.health(app) != "Healthy")
-                and (inert := self._kube.live(entry))
-            ):
-                self._seen_children.add((parent.name, entry["name"]))
-                if is_new:
-                    self._take_in(parent, inert)
-                self._mirror(parent, inert, apps)
+            if (qualified_kind(entry), entry.get("status")) != (APPLICATION, "Synced"):
+                continue
+            key = (parent.name, entry["name"])
+            if key not in self._mirrored and (inert := self._kube.live(entry)):
+                self._take_in(parent, inert)
+            # For a health script that makes a parent's waves wait for its children.
+            status = self._status_for(parent, entry["name"], apps)
+            if self._mirrored.get(key) != status:
+                self._mirrored[key] = status
+                self._kube.patch(APPLICATION, entry["name"], entry["namespace"], {"status": status})
 
     def _take_in(self, parent: Subject, inert: Object) -> None:
         _aiming.check_shape(inert, f"the render of {parent.name}")
@@ -180,18 +175,13 @@ class Pass:
                 f"{parent.name} brings the apps past the limit of {MAX_APPS}. Check them in parts."
             )
 
-    def _mirror(self, parent: Subject, inert: Object, apps: dict[str, Object]) -> None:
-        """For a health script that makes a parent's waves wait for its children."""
-        name = inert["metadata"]["name"]
+    def _status_for(self, parent: Subject, name: str, apps: dict[str, Object]) -> Object:
         child = self._all.get(name)
-        status = _FINE  # a child of another cluster, or an ancestor, cannot be waited for
-        if child and child.subject.depth >= parent.depth and name != parent.name:
-            twin = apps.get(name, {})
-            is_done = read.phase(twin) and not read.is_operating(twin)
-            health = read.health(twin) if is_done else "Progressing"
-            status = {
-                "health": {"status": health},
-                "sync": {"status": read.sync_status(twin) or "Unknown"},
-            }
-        if inert.get("status") != status:
-            self._kube.patch(APPLICATION, name, inert["metadata"]["namespace"], {"status": status})
+        if not child or child.subject.depth < parent.depth or name == parent.name:
+            return _FINE  # a child on another cluster, or an ancestor, cannot be waited for
+        twin = apps.get(name, {})
+        is_done = read.phase(twin) and not read.is_operating(twin)
+        return {
+            "health": {"status": read.health(twin) if is_done else "Progressing"},
+            "sync": {"status": read.sync_status(twin) or "Unknown"},
+        }

@@ -1,6 +1,7 @@
 """What `check` says of one app once its sync has come to rest."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from .. import _application as read
@@ -15,6 +16,7 @@ from .._insight.secrets import masker_for
 from .._insight.timeline import timeline
 from .._insight.workloads import beyond_the_lab
 from .._objects import Object, dig, merge_patch
+from .projects import cluster_of
 from .subject import Subject
 
 _MAY_BE_BEYOND = (
@@ -58,6 +60,9 @@ def verdict(workspace: Workspace, subject: Subject, accepted: list[Acceptance]) 
         diagnosis.not_judged += found.not_judged
         _leave_nothing_unsaid(handle, app, found, diagnosis)
     findings = sorted(diagnosis.findings, key=lambda finding: STAGES.index(finding.stage))
+    findings = [
+        replace(each, message=_in_the_users_words(each.message, subject)) for each in findings
+    ]
     ignored = [finding for finding in findings if any(each.covers(finding) for each in accepted)]
     return {
         "name": subject.name,
@@ -71,6 +76,19 @@ def verdict(workspace: Workspace, subject: Subject, accepted: list[Acceptance]) 
         "ignored": [each.as_data(masker) for each in ignored],
         "timeline": timeline(handle, app) if handle else [],
     }
+
+
+def _in_the_users_words(message: str, subject: Subject) -> str:
+    for rewrite in subject.rewrites:
+        if rewrite["field"].endswith("repoURL"):
+            message = message.replace(rewrite["to"], rewrite["from"])
+        elif rewrite["field"] == "spec.project":
+            message = re.sub(
+                rf"(?<=project )('?){re.escape(rewrite['to'])}\b",
+                rf"\g<1>{subject.project}",
+                message,
+            )
+    return message.replace(f"'{read.IN_CLUSTER}'", f"'{cluster_of(subject.original)}'")
 
 
 def _leave_nothing_unsaid(

@@ -48,6 +48,7 @@ class Commands:
     def environment(self) -> dict[str, str]:
         """The user's, which a kubeconfig's credential plugin may need, less what would steer."""
         home = self._folder.work / "cli"
+        home.mkdir(parents=True, exist_ok=True)
         kept = {
             name: value for name, value in os.environ.items() if not name.startswith(_USERS_OWN)
         }
@@ -58,6 +59,7 @@ class Commands:
             "NO_PROXY": no_proxy,
             "KUBECONFIG": str(self._folder.kubeconfig),
             "KUBECACHEDIR": str(home / "kube"),
+            "TMPDIR": str(home),  # `argocd app diff` leaves a folder behind
             "KUBERC": "off",
             "ARGOCD_CONFIG_DIR": str(home / "argocd"),
             **{f"HELM_{kind}_HOME": str(home / "helm") for kind in ("CACHE", "CONFIG", "DATA")},

@@ -28,6 +28,7 @@ class Wait:
     handle: Handle
     wanted_revisions: list[set[str]] = field(default_factory=list)
     failed_attempts: set[int] = field(default_factory=set)
+    _retries_before: int = 0
     _next_look: float = 2
     _trouble: str | None = None
 
@@ -39,7 +40,10 @@ class Wait:
     ) -> tuple[Object, str | None]:
         """The last state seen and, unless the wait is over, why not."""
         handle = self.handle
-        self.wanted_revisions = [self._tips(s) for s in read.sources(handle.read()["spec"])]
+        app = handle.read()
+        self.wanted_revisions = [self._tips(source) for source in read.sources(app["spec"])]
+        if read.is_operating(app):  # the test may have mended the cause of those since
+            self._retries_before = read.operation_state(app).get("retryCount", 0)
         handle.ask_for_refresh()
         doubted_at = asked_at = None
         for spent, app in handle.states(timeout):
@@ -137,7 +141,8 @@ class Wait:
             return None
         if _REJECTED.search(state.get("message", "")):
             return "the operation retries a manifest that will be refused each time"
-        if read.awaits_retry(app) and read.failed_hooks(app):
+        is_new = state.get("retryCount", 0) > self._retries_before
+        if is_new and read.awaits_retry(app) and read.failed_hooks(app):
             self.failed_attempts.add(state["retryCount"])
         if len(self.failed_attempts) > 1 and read.awaits_retry(app):
             return "a hook failed, and failed again when Argo CD retried it"

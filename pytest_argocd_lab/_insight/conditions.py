@@ -22,7 +22,7 @@ _NO_WEBHOOK = re.compile(r"failed calling webhook")
 _WRAPPING = re.compile(
     r"Failed to load target state: |failed to generate manifests? (?:for source \d+ of \d+|in '[^']*'): "
     r"|rpc error: code = \w+ desc = |Manifest generation error \(cached\): "
-    r"|failed to execute helm template command: |failed to get command args to log: "
+    r"|failed to execute helm template command: |failed running helm: |failed to get command args to log: "
     r"|error when (?:creating|patching|retrieving current configuration of:?) \"[^\"]*\": "
     r"|<path to cached source>/?"
 )

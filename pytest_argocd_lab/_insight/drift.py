@@ -75,7 +75,10 @@ def _has_synced_this(app: Object) -> bool:
 def _cause(handle: Handle, resource: str, difference: Object, is_behind: bool) -> tuple[str, str]:
     manager = difference["manager"]
     if difference["field"] == "/spec/replicas" and (scaler := _autoscaler_of(handle, resource)):
-        return f"The {scaler} (HPA) sets it.", f"Leave replicas out of the manifest, {_IGNORE}."
+        return (
+            f"The autoscaler (HPA) {scaler} sets it.",
+            f"Leave replicas out of the manifest, {_IGNORE}.",
+        )
     if is_behind:
         return "No sync has applied this commit and spec yet.", "Sync the app."
     if not difference["field"]:

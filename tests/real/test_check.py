@@ -146,9 +146,9 @@ FILES = {
     "kust/kustomization.yaml": "resources: [web.yaml]\n",
     "kust/web.yaml": text(deployment()),
     "jsonnet/main.jsonnet": 'function(mode) {apiVersion: "v1", kind: "ConfigMap", metadata: {name: "j"}, data: {mode: mode}}',
-    "broken/all.yaml": "kind: [unclosed\n",
+    "broken/all.yaml": text(config_map()) + "  other: [unclosed\n",
     "empty/README.md": "nothing\n",
-    "plain/local.yaml": "this: is ignored, and no manifest\nkind: [",
+    "plain/local.yaml": text(config_map(port=80)),
     ".gitignore": "local.yaml\n",
     "crds.yaml": text(crd("cert-manager.io", "Certificate")),
 }
@@ -204,7 +204,7 @@ APPS = [
         {
             "kustomize": {
                 "patches": [
-                    {"target": {"name": "absent"}, "patch": "[{op: add, path: /a, value: b}]"}
+                    {"target": {"name": "absent"}, "patch": "- {op: add, path: /a, value: b}"}
                 ]
             }
         },
@@ -279,8 +279,8 @@ def test_a_healthy_app_has_no_finding(apps, name):
         ("broken", "generation", None, "all.yaml"),
         ("no-path", "generation", None, "app path does not exist"),
         ("wrong-kind", "permission", "Deployment/web", "not permitted in project"),
-        ("wrong-cluster", "permission", None, "staging-only"),
-        ("wrong-repo", "permission", None, "not permitted in project"),
+        ("wrong-cluster", "permission", None, "server 'https://prod.example.invalid'"),
+        ("wrong-repo", "permission", None, f"{URL} is not permitted"),
         ("number", "manifest", "ConfigMap/settings", "Put quotes"),
         ("no-crd", "manifest", "Thing/thing", "--apply"),
         ("unforeseen", "manifest", "Service/web", "must be between 1 and 65535"),

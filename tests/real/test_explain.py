@@ -110,11 +110,11 @@ def test_indexed_dotted_null_secret_and_unset_keys(app_with):
 
 def test_a_subcharts_default_and_a_remote_chart_with_a_values_ref(lab, app_with, tmp_path):
     app = app_with(
-        chart_showing("c/charts/sub", "x: sub\ny: sub\n", ".Values.x"),
+        chart_showing("c/charts/sub", "x: sub\nz: sub\n", ".Values.x"),
         valuesObject={"sub": {"x": "object"}},
     )
     assert ladder(app.explain("sub.x")) == [("chart", "sub"), ("valuesObject", "object")]
-    assert app.explain("sub.y")["winner"] == "chart"
+    assert app.explain("sub.z")["winner"] == "chart"
     if lab.api_server.startswith("https://127."):  # only then can this machine reach the repository
         lab.helm("package", lab.repo.path / "c", "-d", tmp_path)
         lab.helm("repo", "index", tmp_path)
