@@ -3,18 +3,22 @@ PYTHON ?= python3
 ARGS ?=
 BIN := .venv/bin
 
-.PHONY: lessons test lint setup
+.PHONY: lessons test lint bench setup
 
 lessons: setup
-	$(BIN)/pytest tests/lessons $(ARGS)
+	$(BIN)/pytest tests/lessons -n 4 $(ARGS)
 
+# A file's tests share what its fixtures made, so a file stays on one worker.
 test: lint
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: setup
+	$(BIN)/python benchmarks/run.py $(if $(BASELINE),--baseline '$(BASELINE)') $(ARGS)
 
 setup: .venv/installed
 

@@ -30,8 +30,7 @@ def main(folder: LabFolder) -> NoReturn:
         _start(folder)
         if owner is None and folder.settings().backend != "embedded":
             os._exit(0)  # a kept cluster needs no process
-        while folder.path.exists():
-            time.sleep(1)
+        next(spent for spent in attempts(float("inf"), longest=1) if not folder.path.exists())
     except _Dismissed:
         pass
     from . import family, removal

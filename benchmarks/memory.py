@@ -1,0 +1,16 @@
+"""A pytest plugin that prints the memory of all the lab's processes before the lab ends."""
+
+import os
+
+import pytest
+
+from pytest_argocd_lab._lifecycle import family, places
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish() -> None:
+    for folder in places.folders(is_kept=False):
+        if folder.owner() == os.getpid():
+            sizes = [process.memory_full_info() for process in family.members(folder)]
+            for kind in ("pss", "rss"):
+                print(f"\nlab {kind} {sum(getattr(size, kind) for size in sizes) >> 20} MiB")

@@ -1,0 +1,109 @@
+"""The kind and existing backends. These need Docker and take minutes, so they are opt-in."""
+
+import json
+import os
+
+import pytest
+import yaml
+from samples import ONE_TEST
+
+from pytest_argocd_lab import eventually
+from pytest_argocd_lab._backends.cluster.kind import NODE_IMAGE
+from pytest_argocd_lab._tools import manifests
+
+pytestmark = [
+    pytest.mark.skipif(
+        not os.environ.get("ARGOCD_LAB_TEST_KIND"), reason="ARGOCD_LAB_TEST_KIND is not set"
+    ),
+    pytest.mark.timeout(1200),
+]
+LASTING = "namespaces,crds,clusterroles,clusterrolebindings,deployments,services,secrets,configmaps"
+
+
+def clusters(user):
+    return user.run("kind", "get", "clusters").stdout.split()
+
+
+@pytest.fixture(scope="module")
+def by_hand(shared_user):
+    """A cluster that the lab did not make, whose context is not the current one."""
+    name = f"by-hand-{os.getpid()}"
+    shared_user.env["KUBECONFIG"] = str(shared_user.project / "kubeconfig")
+    shared_user.run(
+        "kind", "create", "cluster", "--name", name, "--image", NODE_IMAGE, "--wait=120s"
+    )
+    shared_user.run("kubectl", "config", "unset", "current-context")
+    shared_user.write({"test_a.py": ONE_TEST})
+    yield name
+    shared_user.run("kind", "delete", "cluster", "--name", name)
+
+
+def inventory(user, name):
+    listing = user.run(
+        "kubectl", f"--context=kind-{name}", "get", "-A", LASTING, "-o", "json"
+    ).stdout
+    versions = {
+        (
+            o["kind"],
+            o["metadata"]["uid"],
+            o["metadata"].get("generation") or o["metadata"]["resourceVersion"],
+        )
+        for o in json.loads(listing)["items"]
+    }
+    return versions, (user.project / "kubeconfig").read_bytes()
+
+
+@pytest.mark.parametrize("way", ["existing", "kind"])
+def test_a_borrowed_cluster_is_left_as_it_was(shared_user, by_hand, way):
+    before = inventory(shared_user, by_hand)
+    naming = f"--lab-context=kind-{by_hand}" if way == "existing" else f"--cluster-name={by_hand}"
+    assert "1 passed" in shared_user.pytest(f"--lab-backend={way}", naming).stdout
+    assert inventory(shared_user, by_hand) == before
+
+
+def test_an_image_that_will_not_pull_stops_the_run_with_one_message(shared_user, by_hand, tmp_path):
+    version = os.environ["ARGOCD_LAB_VERSION"]
+    original = yaml.safe_dump_all(manifests.provided_or_downloaded(version, print))
+    (tmp_path / f"v{version}").mkdir()
+    (tmp_path / f"v{version}/core-install.yaml").write_text(
+        original.replace("quay.io/argoproj", "registry.invalid")
+    )
+    before = inventory(shared_user, by_hand)
+    options = ["--lab-backend=existing", f"--lab-context=kind-{by_hand}"]
+    output = shared_user.pytest(*options, ARGOCD_LAB_MANIFESTS=str(tmp_path), expect=2).output
+    assert output.count("cannot pull registry.invalid/argocd") == 1
+    assert inventory(shared_user, by_hand) == before
+
+
+def test_a_node_image_that_will_not_pull_is_named(user):
+    user.write({"test_a.py": ONE_TEST})
+    output = user.pytest(
+        "--lab-backend=kind", "--kind-image=registry.invalid/node:1", expect=2
+    ).output
+    assert "kind could not create the cluster from registry.invalid/node:1" in output
+    assert user.labs() == []
+
+
+def test_keep_cluster_keeps_a_lab_that_can_be_used_by_hand(user):
+    before = clusters(user)
+    user.write({"test_a.py": ONE_TEST})
+    options = ["--lab-backend=kind", "--keep-cluster", "--cluster-name=kept-by-test"]
+    user.pytest(*options)
+    assert "creating" not in user.pytest(*options).output
+    script = (
+        'eval "$(argocd-lab env)"; git clone "$ARGOCD_LAB_REPO"; argocd app list; kubectl get pods'
+    )
+    assert "argocd-repo-server" in user.run("sh", "-ec", script).stdout
+    user.cli("down")
+    assert clusters(user) == before
+
+
+def test_a_killed_run_leaves_no_container(user):
+    before = clusters(user)
+    user.write({"test_a.py": ONE_TEST})
+    process = user.start("pytest", "--lab-backend=kind")
+    eventually(lambda: clusters(user) != before)
+    process.kill()
+    process.communicate()
+    eventually(lambda: not user.labs())
+    assert clusters(user) == before

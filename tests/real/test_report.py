@@ -1,0 +1,161 @@
+"""The matrix, and the page in a real browser."""
+
+import json
+import os
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from samples import HOOK, application, config_map, job, repository, secret, text
+
+VERSIONS = ["2.12.3", "3.1.9", "3.3.6", "3.4.3"]
+MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+needs_browser = pytest.mark.skipif(not BROWSER, reason="no Chromium is on PATH")
+
+LOWEST_CONTRAST = """() => {
+  const light = colour => {
+    const [r, g, b] = colour.match(/[\\d.]+/g).map(v => v / 255).map(v => v <= .04045 ? v / 12.92 : ((v + .055) / 1.055) ** 2.4);
+    return .2126 * r + .7152 * g + .0722 * b + .05;
+  };
+  const behind = node => {
+    const colour = getComputedStyle(node).backgroundColor;
+    return colour === "rgba(0, 0, 0, 0)" ? behind(node.parentElement) : colour;
+  };
+  const texts = [...document.querySelectorAll("body *")].filter(e => [...e.childNodes].some(n => n.nodeType === 3 && n.data.trim()));
+  return Math.min(...texts.map(e => light(getComputedStyle(e).color) / light(behind(e))).map(r => Math.max(r, 1 / r)));
+}"""
+
+
+@pytest.fixture(scope="module")
+def matrix(shared_user):
+    picked = "tracking_mark or hook_runs_first or beats_both or moved_tag"
+    return shared_user.cli(
+        "matrix", *VERSIONS, "--out=out", "--lab-report=matrix.html", "--", "-k", picked, "-n", "2"
+    )
+
+
+@pytest.fixture(scope="module")
+def failing_check(shared_user):
+    login = secret(PASSWORD="hunter2-abc") | {"metadata": {"name": "login", "annotations": HOOK}}
+    hook = job(
+        f'echo "{MARKUP} $PASSWORD"; exit 1',
+        annotations=HOOK,
+        envFrom=[{"secretRef": {"name": "login"}}],
+    )
+    apps = text(
+        application("shop"),
+        application(MARKUP, "shop", destination={"name": "x", "namespace": "x"})
+        | {"spec": application("shop")["spec"]},
+    )
+    repository(shared_user, {"shop/all.yaml": text(login, hook, config_map()), "apps.yaml": apps})
+    done = shared_user.cli("check", "apps.yaml", "--lab-report=check.html", "--json", expect=1)
+    shared_user.write({"checked/check.json": done.stdout.encode()})
+
+
+@pytest.fixture
+def visit(shared_user):
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=quiet)
+        surprises = []
+
+        def visit(name, width=1200, scheme="light"):
+            page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
+            address = (shared_user.project / name).as_uri()
+            page.on(
+                "request", lambda request: request.url == address or surprises.append(request.url)
+            )
+            for event in ("dialog", "pageerror", "console"):
+                page.on(event, lambda what: surprises.append(what))
+            page.goto(address)
+            if folder := os.environ.get("SCREENSHOTS"):
+                page.screenshot(path=f"{folder}/{name}-{width}-{scheme}.png", full_page=True)
+            return page
+
+        yield visit
+        browser.close()
+    assert surprises == []
+
+
+def test_the_matrix_prints_a_table_and_writes_each_versions_files(shared_user, matrix):
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in matrix.stdout.splitlines()]
+    assert rows[0] == ["lesson", *(f"{version} embedded" for version in VERSIONS)]
+    assert ["tracking", *["1 passed"] * 4] in rows
+    for version in VERSIONS:
+        out = shared_user.project / "out"
+        results = json.loads((out / f"embedded-{version}.json").read_text())
+        assert (results["format"], results["argocd_version"], results["error"]) == (
+            1,
+            version,
+            None,
+        )
+        assert len(ElementTree.parse(out / f"embedded-{version}.xml").findall(".//testcase")) == 4
+        assert (out / f"{version}-logs/argocd-repo-server.log").stat().st_size
+
+
+def test_a_version_that_cannot_start_is_an_error_everywhere(user):
+    done = user.cli("matrix", "9.9.9", "--out=out", "--json", ARGOCD_LAB_OFFLINE="1", expect=2)
+    assert "cannot be had" in json.loads(done.stdout)["runs"][0]["error"]
+    assert (
+        "cannot be had"
+        in ElementTree.parse(user.project / "out/embedded-9.9.9.xml").find(".//error").text
+    )
+    assert "| error " in user.cli("report", "out", "-o", "page.html").stdout
+    assert "did not start" in (user.project / "page.html").read_text()
+
+
+@needs_browser
+def test_the_page_shows_what_the_runs_observed(matrix, visit):
+    page = visit("matrix.html")
+    expect(page.locator("#lessons tbody button")).to_have_count(16)
+    differences = page.locator("#differences article")
+    expect(differences).to_have_count(1)
+    expect(differences).to_contain_text('["label"] on 2.12.3 embedded')
+    expect(page.locator("#myths")).to_contain_text("A tag pins a revision.")
+    expect(page.locator("#sync .wave")).to_have_text(
+        ["PreSync · wave 0", "Sync · wave -1", "Sync · wave 0", "Sync · wave 1"]
+    )
+    expect(page.locator("#sync .bar.hook")).to_have_count(1)
+    expect(page.locator("#values .wins")).to_contain_text("parameters")
+    expect(page.locator("#tools")).to_contain_text("nginx:1.27-alpine")
+
+
+@needs_browser
+def test_a_cell_opens_and_closes_by_keyboard(matrix, visit):
+    page = visit("matrix.html")
+    for _ in range(page.locator("nav a").count() + 2):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    panel = page.get_by_role("dialog")
+    expect(panel).to_contain_text("Values object beats the file and a parameter beats both")
+    expect(panel.locator(".observed")).to_have_text('replicas and greeting: [3, "from-parameter"]')
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(panel.locator(".ladder")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(panel).to_be_hidden()
+
+
+@needs_browser
+def test_markup_stays_text_and_secrets_stay_masked(shared_user, failing_check, visit):
+    page = visit("check.html")
+    expect(page.locator("summary strong").filter(has_text=MARKUP)).to_be_visible()
+    expect(page.locator("pre").filter(has_text=f"{MARKUP} ********")).to_be_visible()
+    expect(page.locator("img, script")).to_have_count(0)
+    assert "hunter2" not in (shared_user.project / "check.html").read_text()
+
+
+@needs_browser
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", [360, 1200])
+def test_a_merged_page_is_readable(shared_user, matrix, failing_check, visit, width, scheme):
+    shared_user.cli("report", "out", "checked", "-o", "merged.html")
+    page = visit("merged.html", width, scheme)
+    expect(page.locator("#lessons, #check-1")).to_have_count(2)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(LOWEST_CONTRAST) >= 4.5
+    assert all(any(map(str.isalpha, mark)) for mark in page.locator(".mark").all_text_contents())
