@@ -111,9 +111,13 @@ def main() -> None:
             spread = f"{min(samples[name]):.2f} to {max(samples[name]):.2f} s"
             print(f"| {title} | {median[name]:.2f} s | {spread} | {ratio} |")
     print(
-        f"| memory after the core lessons | {median['pss']:.0f} MiB PSS, {median['rss']:.0f} MiB RSS | | |"
+        f"| memory after the core lessons | {median['pss']:.0f} MiB PSS, {median['rss']:.0f} MiB "
+        "RSS | | |"
     )
-    scale = f"{median['200']:.1f} s against {median['20']:.1f} s: {median['200'] / median['20']:.1f} times"
+    scale = (
+        f"{median['200']:.1f} s against {median['20']:.1f} s: {median['200'] / median['20']:.1f} "
+        "times"
+    )
     print(f"| 200 apps against 20 | {scale} | | |")
     print(f"| the plugin's cost with no lab | {median['cost'] * 1000:.0f} ms | | |")
 

@@ -51,7 +51,7 @@ class App:
         return changes(self._handle, kinds)
 
     def wait_synced(self, timeout: float = DEFAULT_TIMEOUT) -> None:
-        """Waits for Synced and Healthy at the current commit and spec, with no operation pending."""
+        """Waits for Synced and Healthy at the current commit and spec, and the operation's end."""
         __tracebackhide__ = True
         wait = Wait(self._handle)
         app, why_not = wait.until(wait.is_synced, wait.why_never_synced, timeout)

@@ -8,7 +8,7 @@ from ._errors import CommandFailed, LabError
 
 
 def main(argv: list[str] | None = None) -> int:
-    """0 is good, 1 is a finding or a failed test, and 2 a wrong call or a lab that did not start."""
+    """0 is good, 1 is a finding or a failed test, 2 a wrong call or a lab that did not start."""
     arguments = parse(sys.argv[1:] if argv is None else argv)
     module = import_module(f"._commands.{arguments.module}", __package__)
     try:

@@ -44,7 +44,8 @@ def read_applications(paths: list[Path]) -> Given:
             files.setdefault(name, file)
     if len(apps) > MAX_APPS:
         raise LabError(
-            f"{origin} holds {len(apps)} Applications, and the limit is {MAX_APPS}. Check them in parts."
+            f"{origin} holds {len(apps)} Applications, and the limit is {MAX_APPS}. Check them in "
+            "parts."
         )
     objects = [obj for obj, _ in found]
     _aiming.applications_among(objects, origin)

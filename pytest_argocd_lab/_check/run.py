@@ -138,6 +138,9 @@ def _sync(
             stage.projects,
         ).run(given, request.patience)
     for subject in (each for each in subjects if each.name in unsound):
-        reason = f"what the change would prune: at {request.earlier} the app did not sync ({unsound[subject.name]})"
+        reason = (
+            f"what the change would prune: at {request.earlier} the app did not sync "
+            f"({unsound[subject.name]})"
+        )
         subject.known.add(NotJudged(None, reason))
     return subjects

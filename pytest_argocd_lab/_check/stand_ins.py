@@ -1,4 +1,4 @@
-"""What keeps a sync moving past things that only a real cluster has. All are listed as not judged."""
+"""What keeps a sync moving past things that only a real cluster has, and which are not judged."""
 
 from .._kube import Kube
 from .._objects import Object, dig, manifest

@@ -40,7 +40,10 @@ class Subject:
         self.rewrites = aimed.rewrites
         try:
             for path in known_fields_only(workspace, aimed.app):
-                message = f"Argo CD {workspace.connection.version} has no field {path}, so it has no effect."
+                message = (
+                    f"Argo CD {workspace.connection.version} has no field {path}, so it has no "
+                    "effect."
+                )
                 self.known.add(
                     Finding("override", None, message, "Check its spelling and indentation.")
                 )

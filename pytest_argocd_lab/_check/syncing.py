@@ -166,7 +166,8 @@ class Pass:
         dig(inert, "metadata", "labels", default={}).pop(read.INSTANCE_LABEL, None)
         if child.name not in self._all and child.depth > MAX_DEPTH:
             raise LabError(
-                f"{child.name} lies {child.depth} apps deep, and the limit is {MAX_DEPTH}. Check {parent.name} by itself."
+                f"{child.name} lies {child.depth} apps deep, and the limit is {MAX_DEPTH}. Check "
+                f"{parent.name} by itself."
             )
         if self._adopt(child):
             self._all[child.name] = _Progress(child)

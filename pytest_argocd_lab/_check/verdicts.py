@@ -117,5 +117,8 @@ def _leave_nothing_unsaid(
     for result in read.sync_results(app):
         for entry in handle.workspace.simulated(result.get("namespace") or "default"):
             if entry["completes"] and entry["owner"] == read.label(result):
-                reason = f"simulated: the image {entry['image']} was not executed, and counted as a success"
+                reason = (
+                    f"simulated: the image {entry['image']} was not executed, and counted as a "
+                    "success"
+                )
                 diagnosis.add(NotJudged(entry["owner"], reason))

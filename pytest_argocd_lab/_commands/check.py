@@ -113,7 +113,8 @@ def _explanation_text(answer: Object) -> str:
         ]
     else:
         lines = [
-            f"{answer['key']} = {shown(answer['value'])}, decided by {answer['winner'] or 'no layer'}",
+            f"{answer['key']} = {shown(answer['value'])}, decided by "
+            f"{answer['winner'] or 'no layer'}",
             "",
         ]
     rows = [

@@ -31,7 +31,8 @@ def grade(arguments: Namespace) -> int:
             head = f"{step['step']}. {step['name']}: {'passed' if step['passed'] else 'NOT PASSED'}"
             print_text("\n   ".join([head, *filter(None, [step["problem"], *step["notes"]])]))
         print(
-            f"{sum(step['passed'] for step in result['steps'])} of {len(result['steps'])} steps passed"
+            f"{sum(step['passed'] for step in result['steps'])} of {len(result['steps'])} steps "
+            "passed"
         )
     return int(not result["passed"])
 

@@ -1,1 +1,1 @@
-"""`argocd-lab grade`: a learner's walkthrough, checked against the cluster and Git. It only reads."""
+"""`argocd-lab grade`: a learner's walkthrough, checked against the cluster and Git."""

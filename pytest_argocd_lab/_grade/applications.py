@@ -5,16 +5,11 @@ from typing import Any
 
 from .. import _application as read
 from .._objects import Object, dig
-from .evidence import Evidence, Wrong
+from .evidence import Evidence, require
 from .work import Work
 
 # These come in later steps, which judge them.
 LATER = ("spec.source.helm.valuesObject", "spec.source.helm.parameters", "spec.ignoreDifferences")
-
-
-def require(is_so: object, otherwise: str) -> None:
-    if not is_so:
-        raise Wrong(otherwise)
 
 
 def check_application(files: Evidence, work: Work, name: str, path: str) -> Object:

@@ -1,4 +1,4 @@
-"""The learner's files."""
+"""The learner's files, and how a value in them is found wrong."""
 
 import datetime
 import json
@@ -33,7 +33,8 @@ class Evidence:
             data = json.loads(self._read(name))
         except json.JSONDecodeError as error:
             raise Wrong(
-                f"{name} is not valid JSON: {error.msg} in line {error.lineno}, column {error.colno}."
+                f"{name} is not valid JSON: {error.msg} in line {error.lineno}, column "
+                f"{error.colno}."
             ) from None
         except UnicodeDecodeError:
             raise Wrong(f"{name} is not text in UTF-8. Save it as UTF-8.") from None
@@ -61,6 +62,22 @@ class Evidence:
             return _documents.read(self._folder / name)
         except LabError as error:
             raise Wrong(str(error)) from None
+
+
+def require(is_so: object, otherwise: str) -> None:
+    if not is_so:
+        raise Wrong(otherwise)
+
+
+def compare(file: str, record: Object, look: str, **truth: Any) -> None:
+    for key, value in truth.items():
+        require(
+            record[key] == value, f"In {file}, {key} does not match the cluster. Look at `{look}`."
+        )
+
+
+def created(obj: Object) -> datetime.datetime:
+    return moment(obj["metadata"]["creationTimestamp"])
 
 
 def moment(text: str) -> datetime.datetime:

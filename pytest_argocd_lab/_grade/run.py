@@ -1,13 +1,25 @@
 """Grading all steps."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from .._objects import Object
+from . import helm_steps, kust_steps, report_step, wave_steps
 from .evidence import Evidence, Wrong
-from .steps import STEPS
 from .work import Work
 
 GRADE_FORMAT = 1
+# Each raises Wrong, and may yield notes on what it could judge only in part.
+STEPS: dict[str, Callable[[Evidence, Work], Iterable[str] | None]] = {
+    "chart and app": helm_steps.chart_and_app,
+    "precedence": helm_steps.precedence,
+    "tracking": helm_steps.tracking,
+    "kustomize": kust_steps.kustomize,
+    "waves": wave_steps.waves,
+    "failed hook": wave_steps.failed_hook,
+    "ignore": kust_steps.ignore,
+    "report": report_step.report,
+}
 
 
 def grade(folder: Path, work: Work) -> Object:

@@ -39,7 +39,8 @@ class Work:
         if found := self.kube.get(kind, name, namespace):
             return found
         raise Wrong(
-            f"The cluster has no {kind} {name} in {namespace}. Look at `argocd app get {namespace}`."
+            f"The cluster has no {kind} {name} in {namespace}. Look at `argocd app get "
+            f"{namespace}`."
         )
 
     def history(self, app: Object) -> "History":

@@ -78,7 +78,7 @@ _KNOWN = [
 ]
 
 _GENERAL = {
-    "generation": "Mend what the message names; the same tool fails alike when you run it yourself.",
+    "generation": "Mend what the message names; the tool fails alike when you run it yourself.",
     "permission": "Grant the verb to Argo CD's service account in a Role, or drop the resource.",
     "manifest": "Mend the manifest; `kubectl apply --dry-run=server` gives the same verdict.",
     "hook": "Mend the hook. Nothing after it is applied until it succeeds.",

@@ -20,9 +20,11 @@ _OUT_OF_REACH = re.compile(
 _PLUGIN = re.compile(r"cmp-server|plugin sidecar|config management plugin", re.I)
 _NO_WEBHOOK = re.compile(r"failed calling webhook")
 _WRAPPING = re.compile(
-    r"Failed to load target state: |failed to generate manifests? (?:for source \d+ of \d+|in '[^']*'): "
+    r"Failed to load target state: "
+    r"|failed to generate manifests? (?:for source \d+ of \d+|in '[^']*'): "
     r"|rpc error: code = \w+ desc = |Manifest generation error \(cached\): "
-    r"|failed to execute helm template command: |failed running helm: |failed to get command args to log: "
+    r"|failed to execute helm template command: |failed running helm: "
+    r"|failed to get command args to log: "
     r"|error when (?:creating|patching|retrieving current configuration of:?) \"[^\"]*\": "
     r"|<path to cached source>/?"
 )

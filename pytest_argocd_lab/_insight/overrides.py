@@ -15,7 +15,8 @@ from .scratch import Scratch, rendered
 
 _SWITCHES = (
     "ApplyOutOfSyncOnly ClientSideApplyMigration CreateNamespace FailOnSharedResource Force "
-    "PruneLast Replace RespectIgnoreDifferences ServerSideApply SkipDryRunOnMissingResource Validate"
+    "PruneLast Replace RespectIgnoreDifferences ServerSideApply SkipDryRunOnMissingResource "
+    "Validate"
 )
 _SYNC_OPTIONS = [
     *(f"{name}={value}" for name in _SWITCHES.split() for value in ("true", "false")),

@@ -51,7 +51,8 @@ def _replaced_by_source_files(snapshot: Snapshot, source: Object, name: str) -> 
                     yield Finding(
                         "override",
                         None,
-                        f"{tool}.{option} has no effect: {source['path']}/{file} replaces it whole.",
+                        f"{tool}.{option} has no effect: {source['path']}/{file} replaces it "
+                        "whole.",
                         f"Make the change in {file}, or remove {option} there.",
                     )
 

@@ -66,6 +66,7 @@ def _read(file: Path) -> Object | None:
         return None
     if data["format"] != RESULTS_FORMAT:
         raise LabError(
-            f"{file} has the format {data['format']}, from a newer pytest-argocd-lab. Upgrade to read it."
+            f"{file} has the format {data['format']}, from a newer pytest-argocd-lab. Upgrade to "
+            "read it."
         )
     return data

@@ -7,7 +7,8 @@ URL = "https://git.example.invalid/team/shop.git"
 
 ONE_TEST = """
 def test_one(lab):
-    lab.repo.commit({"a.yaml": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}})
+    config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
+    lab.repo.commit({"a.yaml": config_map})
     app = lab.app(".")
     app.wait_synced()
     assert app.get("ConfigMap", "a")
@@ -73,15 +74,19 @@ def text(*objects):
 
 
 def chart(folder, values, template):
+    name = folder.rpartition("/")[2]
     return {
-        f"{folder}/Chart.yaml": f"apiVersion: v2\nname: {folder.rpartition('/')[2]}\nversion: 0.1.0\n",
+        f"{folder}/Chart.yaml": f"apiVersion: v2\nname: {name}\nversion: 0.1.0\n",
         f"{folder}/values.yaml": values,
         f"{folder}/templates/main.yaml": template,
     }
 
 
 def chart_showing(folder, values, expression):
-    template = f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shown\ndata:\n  shown: {{{{ {expression} | quote }}}}\n"
+    template = (
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shown\ndata:\n  shown: "
+        f"{{{{ {expression} | quote }}}}\n"
+    )
     return chart(folder, values, template)
 
 

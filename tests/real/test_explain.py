@@ -7,7 +7,10 @@ from samples import application, chart_showing, repository, text
 
 from pytest_argocd_lab import LabError
 
-VALUES = "a: {b: chart, keep: 1}\nlist: [{name: x, value: chart}]\ndots: {a.b/c: chart}\nswitch: on\ndb: {password: hunter2-abc}\n"
+VALUES = (
+    "a: {b: chart, keep: 1}\nlist: [{name: x, value: chart}]\ndots: {a.b/c: chart}\nswitch: on\n"
+    "db: {password: hunter2-abc}\n"
+)
 
 
 def parameter(name, value):

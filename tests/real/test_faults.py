@@ -15,7 +15,8 @@ from pytest_argocd_lab import eventually
 HANGS = """
 import pathlib, samples
 def test_hangs(lab):
-    lab.repo.commit({"all.yaml": samples.text(samples.config_map(), samples.job("sleep 987654", annotations=samples.HOOK))})
+    hook = samples.job("sleep 987654", annotations=samples.HOOK)
+    lab.repo.commit({"all.yaml": samples.text(samples.config_map(), hook)})
     app = lab.app(".")
     from pytest_argocd_lab import eventually
     eventually(lambda: any(pod["status"]["phase"] == "Running" for pod in app.list("Pod")))
@@ -172,10 +173,12 @@ def test_a_stuck_finalizer_and_a_hung_hook_do_not_hang_the_clean_up(user, root):
         def test_it(lab):
             stuck = config_map(annotations=HOOK)
             stuck["metadata"]["finalizers"] = ["nobody.test/lifts-this"]
-            lab.repo.commit({"all.yaml": text(stuck, job("sleep 9999", annotations=HOOK), config_map("other"))})
+            hung = job("sleep 9999", annotations=HOOK)
+            lab.repo.commit({"all.yaml": text(stuck, hung, config_map("other"))})
             app = lab.app(".")
             eventually(lambda: app.list("Pod"))
-            lab.kubectl("patch", "-n", "argocd", "app", app.name, "--type=merge", "-p", '{"metadata":{"finalizers":["nobody.test/x"]}}')
+            patch = '{"metadata":{"finalizers":["nobody.test/x"]}}'
+            lab.kubectl("patch", "-n", "argocd", "app", app.name, "--type=merge", "-p", patch)
         def test_next(lab):
             assert lab.kubectl("get", "-n", "argocd", "applications", "-o", "name").stdout == ""
     """

@@ -17,7 +17,10 @@ def failed_steps(user, folder):
 
 
 def state_of(user):
-    listing = "kubectl get -A applications,configmaps,secrets,deployments,jobs -o jsonpath='{..uid} {..spec} {..data}'"
+    listing = (
+        "kubectl get -A applications,configmaps,secrets,deployments,jobs -o jsonpath='{..uid} "
+        "{..spec} {..data}'"
+    )
     return user.run(
         "sh", "-ec", f'eval "$(argocd-lab env)"; {listing}; git ls-remote "$ARGOCD_LAB_REPO"'
     ).stdout

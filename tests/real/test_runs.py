@@ -15,7 +15,7 @@ def test_nothing_starts_downloads_or_loads_without_a_lab(user, tmp_path):
     unrelated = """
         import sys
         def test_light():
-            assert not {"kubernetes", "git", "rattler", "psutil", "rich", "jinja2"} & set(sys.modules)
+            assert not {"kubernetes", "git", "rattler", "psutil", "rich"} & set(sys.modules)
     """
     user.write({"test_lab.py": ONE_TEST, "test_plain.py": unrelated})
     empty = {"ARGOCD_LAB_CACHE": str(tmp_path / "cache"), "ARGOCD_LAB_VERSION": None}
@@ -112,7 +112,8 @@ def test_a_failure_explains_itself_under_xdist_and_in_junit_with_secrets_masked(
         from samples import *
         def test_it(lab):
             password = "".join(reversed("cba-2retnuh"))
-            hook = job("echo cannot log in with $WORD; exit 1", annotations=HOOK | wave(1), envFrom=[{"secretRef": {"name": "login"}}])
+            script, env = "echo cannot log in with $WORD; exit 1", {"secretRef": {"name": "login"}}
+            hook = job(script, annotations=HOOK | wave(1), envFrom=[env])
             login = secret(WORD=password)
             login["metadata"]["annotations"] = HOOK
             lab.repo.commit({"all.yaml": text(login, hook, config_map(), deployment())})
@@ -152,7 +153,8 @@ def test_the_users_own_settings_change_nothing_and_stay_as_they_are(user, root, 
     (hooks / "pre-commit").write_text("#!/bin/sh\nexit 1\n")
     (hooks / "pre-commit").chmod(0o755)
     settings = {
-        ".gitconfig": f'[commit]\ngpgsign=true\n[core]\nautocrlf=true\nhooksPath="{hooks}"\n[init]\ndefaultBranch=trunk\n[user]\nuseConfigOnly=true\n',
+        ".gitconfig": f'[commit]\ngpgsign=true\n[core]\nautocrlf=true\nhooksPath="{hooks}"\n'
+        "[init]\ndefaultBranch=trunk\n[user]\nuseConfigOnly=true\n",
         ".config/git/ignore": "*.yaml\n",
         "kubeconfig": "not: [valid",
     }

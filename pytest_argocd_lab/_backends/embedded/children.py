@@ -53,7 +53,8 @@ class Children:
             child = spawn(args, self._log(name), env=env, cwd=work)
         except OSError as error:
             raise LabError(
-                f"Cannot start {name}: {error}. If its file in the cache is damaged, delete its folder."
+                f"Cannot start {name}: {error}. If its file in the cache is damaged, delete its "
+                "folder."
             ) from None
         self._running[name] = child
         threading.Thread(target=self._mourn, args=(name, child), daemon=True).start()

@@ -12,7 +12,8 @@ _ETCD_PEER = "unix://localhost:1"
 
 # Those that act on what an app can declare. The node's own are left out: it sends no heartbeat.
 _CONTROLLERS = (
-    "deployment replicaset replicationcontroller statefulset daemonset job cronjob ttl-after-finished "
+    "deployment replicaset replicationcontroller statefulset daemonset job cronjob "
+    "ttl-after-finished "
     "horizontalpodautoscaling disruption garbagecollector namespace resourcequota serviceaccount "
     "serviceaccount-token root-ca-cert-publisher clusterrole-aggregation persistentvolume-binder "
     "pv-protection pvc-protection ephemeral-volume"
