@@ -64,6 +64,9 @@ def check_shape(app: Object, origin: str) -> None:
         isinstance(source, dict) for source in dig(spec, "sources", default=[])
     ):
         problem = "each entry of spec.sources must be a map"
+    for key in ("server", "name", "namespace"):
+        if not problem and not isinstance(dig(spec, "destination", key, default=""), str):
+            problem = f"spec.destination.{key} must be text, in quotes"
     if problem:
         raise LabError(f"In the Application {name} of {origin}, {problem}. Check its indentation.")
 

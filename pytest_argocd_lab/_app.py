@@ -125,7 +125,7 @@ class App:
         from ._insight.explain_value import explain_value
 
         handle = self._handle
-        app = handle.read()
+        app = handle.read() if self.status.get("sync") else handle.refresh()
         if field is None:
             explanation = explain_value(handle.workspace, app, key, self._masker(app))
         else:

@@ -21,6 +21,11 @@ def revisions(holder: Object) -> list[str]:
     return holder.get("revisions") or ([holder["revision"]] if holder.get("revision") else [])
 
 
+def compared_revision(app: Object, index: int) -> str | None:
+    found = revisions(dig(app, "status", "sync", default={}))
+    return found[index] if index < len(found) else None
+
+
 def sync_status(app: Object) -> str | None:
     return _text(dig(app, "status", "sync", "status"))
 
@@ -54,8 +59,8 @@ def errors(app: Object) -> list[Object]:
 
 
 def automated(app: Object) -> Object | None:
-    policy: Object | None = dig(app, "spec", "syncPolicy", "automated")
-    return None if policy is None or policy.get("enabled") is False else policy
+    policy = dig(app, "spec", "syncPolicy", "automated")
+    return policy if isinstance(policy, dict) and policy.get("enabled") is not False else None
 
 
 def is_operating(app: Object) -> bool:
@@ -78,7 +83,8 @@ def failed_hooks(app: Object) -> list[Object]:
 
 def label(resource: Object) -> str:
     """ "Kind/name", of an object or of an entry in the status."""
-    return f"{resource['kind']}/{resource.get('name') or resource['metadata']['name']}"
+    name = resource.get("name") or dig(resource, "metadata", "name") or "(unnamed)"
+    return f"{resource['kind']}/{name}"
 
 
 def state_line(app: Object) -> str:

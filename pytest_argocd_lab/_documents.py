@@ -60,7 +60,11 @@ def manifests(content: bytes | str, origin: str) -> list[Object]:
     """The Kubernetes objects among the documents, with lists unpacked."""
     found: list[Object] = []
     for document in parse(content, origin):
-        is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List")
+        is_list = (
+            isinstance(document, dict)
+            and str(document.get("kind")).endswith("List")
+            and "items" in document
+        )
         items = (document.get("items") or []) if is_list else [document]
         found += [item for item in items if isinstance(item, dict) and "kind" in item]
     return found

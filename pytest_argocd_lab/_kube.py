@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -84,12 +84,10 @@ class Kube:
         return [{**heading, **item} for item in answer["items"]]
 
     def create(self, obj: Object, **query: str) -> Object:
-        path = self.path(qualified_kind(obj), None, obj["metadata"].get("namespace"))
-        return self.call("POST", path, obj, _strict(query))
+        return self.call("POST", self._path_of(obj, None), obj, _strict(query))
 
     def apply(self, obj: Object, **query: str) -> Object:
-        metadata = obj["metadata"]
-        path = self.path(qualified_kind(obj), metadata["name"], metadata.get("namespace"))
+        path = self._path_of(obj, obj["metadata"]["name"])
         return self.call("PATCH", path, obj, _strict(query), "application/apply-patch+yaml")
 
     def patch(
@@ -161,6 +159,12 @@ class Kube:
         if name == "":
             raise LabError(f"The name of the {kind} is empty.")
         return self._resource(kind).path(name, namespace)
+
+    def _path_of(self, obj: Object, name: str | None) -> str:
+        """In the manifest's own API version, which may not be the preferred one."""
+        base = f"/{'apis' if '/' in obj['apiVersion'] else 'api'}/{obj['apiVersion']}"
+        resource = replace(self._resource(qualified_kind(obj)), base=base)
+        return resource.path(name, obj["metadata"].get("namespace"))
 
     def _resource(self, kind: str) -> _Resource:
         if kind not in self._resources:

@@ -130,6 +130,12 @@ class Lab:
             app["spec"]["project"] = "default"
         if namespace := dig(app, "spec", "destination", "namespace"):
             self._workspace.claim_namespace(namespace)
+            is_foreign = namespace not in self._workspace.ledger.namespaces
+            if is_foreign and self._connection.folder.is_borrowed():
+                raise LabError(
+                    f"The cluster has the namespace {namespace} already, and a sync could "
+                    "overwrite what runs there. Give the app another, or use another backend."
+                )
             if create_namespace:
                 self.namespace(namespace)
         return self._create(app, is_literal=True)

@@ -11,16 +11,16 @@ MASK = "********"
 _SHORTEST = 4  # masking a shorter value wherever it occurs would blot out ordinary text
 
 _SECRET_WORD = (
-    r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|dsn)|secret|token|credential"
+    r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|dsn)(?![a-z])|secret|token|credential"
     r"|(?:api|access|private|signing|encryption|license|master)[-_.]?key|connection[-_]?string)"
 )
 _SECRET_KEY = re.compile(_SECRET_WORD + r"(?!s?[-_]?(?:name|ref|keyref|path|file)s?$)", re.I)
-_ASSIGNMENT = re.compile(
-    rf"""({_SECRET_WORD}(?:[-_.]?(?:key|id|value|hash|data)|s)?\\?["']?(?:[ ]?=[ ]?|:[ ]?))"""
-    r"""(\\?"[^"\n]*"|'[^'\n]*'|[^\s,;&"'`\]}]+)""",
-    re.I,
-)
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s@]+(?=@)")
+_VALUE = r"""(\\?"[^"\n]*"|'[^'\n]*'|[^\s,;&"'`\]}]+)"""
+_SECRET_NAME = rf"{_SECRET_WORD}(?!s?[-_]?(?:name|ref|keyref|path|file)s?\b)[\w-]{{0,40}}"
+_ASSIGNMENT = re.compile(rf"""({_SECRET_NAME}\\?["']?[ \t]*[=:][ \t]*){_VALUE}""", re.I)
+_VARIABLE = re.compile(rf"""({_SECRET_NAME}\\?["']?[,\s]+\\?"?value\\?"?:[ ]*){_VALUE}""", re.I)
+# A token may stand alone before the @.
+_URL_PASSWORD = re.compile(r"(https?://|://[^/\s:@]*:)[^/\s@]+(?=@)")
 _BEARER = re.compile(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{12,}")
 # The API and kubectl quote whole objects in some errors, as JSON or in Go's notation.
 _QUOTED_DATA = re.compile(r"""((?:\bdata|stringData)\\*"?:)(?:\{[^}]*\}|map\[[^\]]*\])""")
@@ -44,7 +44,7 @@ class Masker:
         text = self.known(text)
         if "Secret" in text:
             text = _QUOTED_DATA.sub(rf"\1{MASK}", text)
-        for pattern in (_ASSIGNMENT, _URL_PASSWORD, _BEARER):
+        for pattern in (_URL_PASSWORD, _BEARER, _VARIABLE, _ASSIGNMENT):
             text = pattern.sub(rf"\1{MASK}", text)
         return text
 

@@ -70,6 +70,10 @@ class LabFolder:
         if self.failure.exists():
             raise LabError(self.failure.read_text(encoding="utf-8"))
 
+    def is_borrowed(self) -> bool:
+        """Whether the cluster was there before the lab, and stays after it."""
+        return bool(read_json(self.cluster, {}).get("borrowed"))
+
     def keeper(self) -> int | None:
         pid: int | None = read_json(self.keeper_pid)
         return pid

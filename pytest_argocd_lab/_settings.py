@@ -51,6 +51,10 @@ def make_settings(
     """Fills the gaps from the environment and the defaults, and refuses what cannot work."""
     version = version or os.environ.get("ARGOCD_LAB_VERSION")
     others |= {name: str(Path(others[name]).absolute()) for name in _PATHS if others.get(name)}
+    if backend_name(backend) == "existing" and not others.get("kubeconfig"):
+        # A context's name alone does not tell two clusters apart, so a kept lab compares this too.
+        files = filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep))
+        others["kubeconfig"] = os.pathsep.join(str(Path(file).absolute()) for file in files) or None
     settings = Settings(
         backend=backend_name(backend),
         version=release_name(version) if version else None,

@@ -35,10 +35,10 @@ class Origin:
         self._scratch = scratch
         self._is_repository = (self.root / ".git").exists()
         IsolatedGit(scratch).init("--quiet", "--template=")
-        if self._is_repository:
-            self.tree = Tree(self.root, worktree.files_of_repository(self.root))
-        else:
-            self.tree = self._plain_tree(self.root)
+        ignored = worktree.users_ignore_file(self.root)
+        self.tree = Tree(
+            self.root, worktree.files_to_copy(self.root, ".", scratch / ".git", ignored)
+        )
         worktree.check_size(self.root, self.tree.names)
         self._remotes = self._read_remotes()
         self._addresses = self._remotes | self._guess(apps)
@@ -65,9 +65,6 @@ class Origin:
         return Tree(
             target, [n for n in names if (target / n).is_symlink() or (target / n).is_file()]
         )
-
-    def _plain_tree(self, root: Path) -> Tree:
-        return Tree(root, worktree.files_below(root, ["."], self._scratch / ".git"))
 
     def _read_remotes(self) -> set[str]:
         if not self._is_repository:

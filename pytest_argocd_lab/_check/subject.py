@@ -68,6 +68,14 @@ class Subject:
     ) -> None:
         namespace = workspace.connection.namespace
         if project:
+            trial = manifest(
+                "argoproj.io/v1alpha1",
+                "AppProject",
+                f"{self.project}.trial",
+                namespace,
+                spec=project.get("spec") or {},
+            )
+            project = workspace.kube.create(trial, dryRun="All", fieldValidation="Ignore")
             spec = projects.twin_spec(project, self.original, aimed.app)
             for key in (key for key in projects.LEFT_OUT if dig(project, "spec", key)):
                 self.known.add(

@@ -29,6 +29,7 @@ _FINE: Object = {"health": {"status": "Healthy"}, "sync": {"status": "Synced"}}
 class _Progress:
     subject: Subject
     has_entered: bool = False
+    has_begun: bool = False  # its first comparison is done
     good_at_sync: int | None = None  # how many apps were good when its sync began
     picture: object = None
     changed_at: float = field(default_factory=time.monotonic)
@@ -56,7 +57,7 @@ class Pass:
     def run(self, subjects: list[Subject], patience: float) -> list[Subject]:
         """Gives up on what is left once nothing has changed for `patience` seconds."""
         self._all = {subject.name: _Progress(subject) for subject in subjects}
-        for _ in attempts(patience * 20):
+        for _ in attempts(max(patience, 180) * 10):
             self._folder.raise_failure()
             apps = {a["metadata"]["name"]: a for a in self._kube.list(APPLICATION, self._namespace)}
             stand_ins.provide_volumes(self._kube)
@@ -70,7 +71,13 @@ class Pass:
                 and not self._retry(apps, good)
             ):
                 break
-            if all(each.calm > patience for each in self._all.values()):
+            # An app that is not yet syncing waits for the lab, and has its own limit.
+            limit = (
+                patience
+                if all(each.has_begun for each in self._all.values())
+                else max(patience, 180)
+            )
+            if all(each.calm > limit for each in self._all.values()):
                 break
         return [each.subject for each in self._all.values()]
 
@@ -80,11 +87,12 @@ class Pass:
         if not progress.has_entered:
             self._try_to_enter(progress)
             return False
-        if not subject.handle:
-            return True
-        app = apps[subject.name]
+        app = apps[subject.name] if subject.handle else {}
         if is_refreshing(app):
             return False
+        progress.has_begun = True
+        if not subject.handle:
+            return True
         if progress.good_at_sync is None:
             if read.sync_status(app) not in ("Synced", "OutOfSync"):
                 return True

@@ -34,8 +34,8 @@ class Ledger:
     def note_strays(self, kube: Kube, app: Object) -> None:
         """Notes what the app created outside the namespaces that will be deleted whole."""
         for entry in resources(app) + sync_results(app):
-            reference = [qualified_kind(entry), entry["name"], entry.get("namespace", "")]
-            if reference in self.objects or not kube.serves(reference[0]):
+            reference = [qualified_kind(entry), entry.get("name", ""), entry.get("namespace", "")]
+            if not reference[1] or reference in self.objects or not kube.serves(reference[0]):
                 continue
             if reference[2] in self.namespaces and kube.is_namespaced(reference[0]):
                 continue
@@ -63,6 +63,8 @@ def clear(connection: Connection, ledger: Ledger, with_repos: bool = True) -> No
             if is_operating(app):
                 _release_hooks(kube, app)
     for kind, name, namespace in reversed(ledger.objects):
+        if kind == APPLICATION:  # a child, whose finalizer could delete what was there before
+            kube.patch(kind, name, namespace, {"metadata": {"finalizers": None}})
         if kube.serves(kind):
             kube.delete(kind, name, namespace)
     for namespace in ledger.namespaces:

@@ -43,7 +43,7 @@ class Repo:
                 raise LabError(f"There is no {path} in {where}. Paths are relative to that.")
             is_folder = (self._root / path).is_dir() and not (self._root / path).is_symlink()
             found = (
-                worktree.files_below(self._root, [path], self.path / ".git")
+                worktree.files_to_copy(self._root, path, self.path / ".git")
                 if is_folder
                 else [path]
             )
@@ -106,8 +106,9 @@ class Repo:
 
     def _switch(self, branch: str) -> None:
         if branch != self._branch:
-            exists = self._git.for_each_ref(f"refs/heads/{branch}")
-            self._git.switch("--quiet", *(["--", branch] if exists else [f"--create={branch}"]))
+            known = self._git.for_each_ref("--format=%(refname:lstrip=2)", "refs/heads").split()
+            create = [f"--create={branch}", *[f"refs/heads/{MAIN}"] * (MAIN in known)]
+            self._git.switch("--quiet", *(["--", branch] if branch in known else create))
             self._branch = branch
 
     def _publish(self, message: str) -> str:
@@ -143,13 +144,27 @@ def _as_bytes(name: str, content: Any) -> bytes | None:
     )
 
 
+def pushed_refs(repo: Repo) -> dict[str, str]:
+    """From the work tree's record of its pushes, which spares a trip to the daemon."""
+    listing = repo._git.show_ref("--dereference", with_exceptions=False)
+    refs = {
+        ref.replace("refs/remotes/origin/", "refs/heads/"): sha
+        for sha, ref in map(str.split, listing.splitlines())
+        if not ref.startswith("refs/heads/")
+    }
+    return refs | ({"HEAD": refs[f"refs/heads/{MAIN}"]} if f"refs/heads/{MAIN}" in refs else {})
+
+
 class Snapshot:
     """One revision of a lab repo, to be read without touching its work tree."""
 
-    def __init__(self, repo: Repo, revision: str) -> None:
-        self._git, self._sha = repo._git, repo._resolve(revision or "HEAD")
-        if revision in ("", "HEAD"):  # the daemon's HEAD, wherever the work tree stands
-            self._sha = repo._resolve(MAIN)
+    def __init__(self, repo: Repo, revision: str, resolved: str | None) -> None:
+        """`resolved` is Argo CD's SHA for it, which is the only way to read a range of tags."""
+        self._git = repo._git
+        try:
+            self._sha = repo._resolve(MAIN if revision in ("", "HEAD") else revision)
+        except LabError:
+            self._sha = repo._resolve(resolved or revision)
 
     def read(self, path: str) -> bytes | None:
         name = f"{self._sha}:{os.path.normpath(path)}"

@@ -15,7 +15,8 @@ from .handle import Handle, is_refreshing
 _CONFIRM_SECONDS = 1.5
 # Right after a sync it can trail for seconds, while a new CRD makes it reload the API's schema.
 _CONFIRM_SECONDS_AFTER_A_SYNC = 10
-_TRANSIENT = re.compile(r"code = (Unavailable|DeadlineExceeded)|connection refused|i/o timeout")
+_OWN_HICCUP = re.compile(r"code = Unavailable")  # the controller has lost the repo-server
+_MAY_PASS = re.compile(r"code = (Unavailable|DeadlineExceeded)|i/o timeout")
 _REJECTED = re.compile(
     r"is invalid|cannot be handled as|cannot use generate name|failed to create typed patch"
     r"|unrecognized type|is not permitted in project|resource name may not be empty"
@@ -55,6 +56,7 @@ class Wait:
                     handle.ask_for_refresh()
                 continue
             if is_over(app):
+                handle.workspace.label_namespaces()
                 return app, None
             reason = why_hopeless(app, spent)
             if not reason:
@@ -76,12 +78,12 @@ class Wait:
         return is_good and not read.is_operating(app)
 
     def has_failed(self, app: Object) -> bool:
-        return bool(_lasting_errors(app)) or (
+        return bool(_errors(app, _OWN_HICCUP)) or (
             read.has_failed_attempt(app) and self._operates_on_current(app)
         )
 
     def why_never_synced(self, app: Object, spent: float) -> str | None:
-        if errors := _lasting_errors(app):
+        if errors := _errors(app, _MAY_PASS):
             return f"it has a {errors[0]['type']}"
         if read.is_operating(app):
             return self._why_retries_are_futile(app) or self._why_never_healthy(app, spent)
@@ -180,11 +182,11 @@ def _essence(holder: Object) -> list[object]:
     )
 
 
-def _lasting_errors(app: Object) -> list[Object]:
+def _errors(app: Object, but_for: re.Pattern[str]) -> list[Object]:
     return [
         entry
         for entry in read.errors(app)
-        if not _TRANSIENT.search(entry["message"])
+        if not but_for.search(entry["message"])
         # A SyncError speaks of the last automated attempt, which a manual sync overtakes.
         and not (entry["type"] == "SyncError" and read.is_operating(app))
     ]

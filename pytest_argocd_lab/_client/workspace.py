@@ -6,7 +6,6 @@ import re
 import secrets
 import tarfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from . import ledger as ledgers
 from .connection import Connection
 from .git import IsolatedGit
 from .namespaces import await_removal
-from .repo import Repo
+from .repo import Repo, pushed_refs
 
 # What `kubectl get -o yaml` adds to a manifest.
 _SERVERS_OWN = ("uid", "resourceVersion", "managedFields", "creationTimestamp", "ownerReferences")
@@ -60,22 +59,17 @@ class Workspace:
         self.repos[url] = Repo(url, push_url, self.path / name, self.root)
         return self.repos[url]
 
-    def push_url(self, url: str) -> str | None:
-        """How this machine reaches the repo that Argo CD knows as `url`, if it is the lab's."""
-        record = self.connection.record
-        name = url.removeprefix(record.git_url)
-        return record.git_push_url + name if name != url else None
-
     def refs(self, url: str) -> dict[str, str]:
-        if not (push_url := self.push_url(url)):
+        """The SHA of each ref of a lab repo, as ls-remote names them. Empty for any other URL."""
+        if url in self.repos:
+            return pushed_refs(self.repos[url])
+        record = self.connection.record
+        if not url.startswith(record.git_url):
             return {}
-        try:
-            # Not through ls_remote, which refuses the ext:: URL of a daemon inside a cluster.
-            git = IsolatedGit(self.connection.folder.path)
-            listing: str = git.execute(["git", "ls-remote", "--", push_url])
-        except LabError:  # no such repo, which Argo CD will report
-            return {}
-        return {ref: sha for sha, ref in (line.split("\t") for line in listing.splitlines())}
+        # Not through GitPython's ls_remote, which refuses the ext:: URL of a daemon in a cluster.
+        command = ["git", "ls-remote", "--", record.git_push_url + url.removeprefix(record.git_url)]
+        listing = IsolatedGit(self.connection.folder.path).execute(command, with_exceptions=False)
+        return {ref: sha for sha, ref in map(str.split, listing.splitlines())}
 
     def claim_namespace(self, name: str | None = None) -> str:
         """Whether or not it exists yet. One that was there before is used, and never deleted."""
@@ -172,10 +166,10 @@ class Workspace:
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
     def label_namespaces(self) -> None:
-        """Argo CD creates them, so the lab's label can only follow."""
-        for name in self.ledger.namespaces:
+        """In a borrowed cluster. Argo CD creates them, so the label can only follow."""
+        if self.connection.folder.is_borrowed():
             labels = {"metadata": {"labels": self.connection.folder.labels}}
-            with suppress(ApiError):
+            for name in self.ledger.namespaces:
                 self.kube.patch("Namespace", name, None, labels)
 
     def close(self, keep: bool = False) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._errors import LabError
 from .._processes import run
-from .git import IsolatedGit
+from .git import IsolatedGit, repository_around
 
 MAX_FILES = 50_000
 MAX_BYTES = 1 << 30
@@ -28,21 +28,32 @@ def files_below(root: Path, paths: Sequence[str], empty_git_dir: Path) -> list[s
     return names
 
 
-def files_of_repository(root: Path) -> list[str]:
+def files_of_repository(root: Path, path: str = ".", also_ignored: str = os.devnull) -> list[str]:
     """What `git add --all` would leave in the next commit, submodules included."""
-    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    named = run(["git", "config", "--path", "core.excludesFile"], cwd=root, check=False).stdout
-    ignored_everywhere = root / (named.strip() or config_home / "git" / "ignore")
-    git = IsolatedGit(root)(c=f"core.excludesFile={ignored_everywhere}")
-    listing = git.ls_files("-z", "--cached", "--others", "--exclude-standard")
+    git = IsolatedGit(root)(c=f"core.excludesFile={also_ignored}", literal_pathspecs=True)
+    listing = git.ls_files("-z", "--cached", "--others", "--exclude-standard", "--", path)
     names = []
     for name in dict.fromkeys(entry.rstrip("/") for entry in _split(listing)):
-        path = root / name
-        if path.is_symlink() or path.is_file():
+        if (root / name).is_symlink() or (root / name).is_file():
             names.append(name)
-        elif (path / ".git").exists():
-            names += [f"{name}/{inner}" for inner in files_of_repository(path)]
+        elif (root / name / ".git").exists():
+            inner = files_of_repository(root / name, ".", also_ignored)
+            names += [f"{name}/{each}" for each in inner]
     return names
+
+
+def files_to_copy(
+    root: Path, path: str, empty_git_dir: Path, also_ignored: str = os.devnull
+) -> list[str]:
+    """A folder that its repo ignores whole, as it does an installed package, counts as in none."""
+    in_repo = files_of_repository(root, path, also_ignored) if repository_around(root) else []
+    return in_repo or files_below(root, [path], empty_git_dir)
+
+
+def users_ignore_file(root: Path) -> str:
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    named = run(["git", "config", "--path", "core.excludesFile"], cwd=root, check=False).stdout
+    return str(root / (named.strip() or config_home / "git" / "ignore"))
 
 
 def check_size(root: Path, names: Sequence[str]) -> None:

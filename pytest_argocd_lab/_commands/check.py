@@ -27,6 +27,11 @@ def check(arguments: Namespace) -> int:
                 "could reach a real database. Pass --run-workloads if that is safe, or use "
                 "--lab-backend embedded."
             )
+        if not settings.sandbox and not arguments.run_workloads:
+            raise LabError(
+                "With --lab-no-sandbox your shell hooks run on this machine, with its network, so "
+                "a migration could reach a real database. Pass --run-workloads if that is safe."
+            )
         if not 0 < arguments.timeout < float("inf"):
             raise LabError("--timeout takes a number of seconds above 0.")
         request = run.Request(

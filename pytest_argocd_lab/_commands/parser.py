@@ -157,7 +157,7 @@ def _check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run-workloads",
         action="store_true",
-        help="on kind: let your containers and hooks run, with a network",
+        help="on kind or with no sandbox: let your hooks run, with a network",
     )
     parser.add_argument(
         "--timeout",

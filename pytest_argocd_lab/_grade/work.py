@@ -112,7 +112,7 @@ class History:
         return sha
 
     def commits(self, folder: str) -> list[str]:
-        return str(self._git.rev_list("main", "--", folder)).split()
+        return str(self._git.rev_list("main", "--", folder, with_exceptions=False)).split()
 
     def text(self, revision: str, path: str) -> str:
         """Empty if the file is not there."""
@@ -125,4 +125,6 @@ class History:
             return None
 
     def ever_mentions(self, text: str, folder: str) -> bool:
-        return bool(self._git.log("--format=%H", f"-S{text}", "main", "--", folder))
+        return bool(
+            self._git.log("--format=%H", f"-S{text}", "main", "--", folder, with_exceptions=False)
+        )

@@ -20,7 +20,8 @@ def about_pruning(handle: Handle, app: Object) -> Iterator[Finding]:
     entries = [entry for entry in read.resources(app) if not entry.get("hook")]
     doomed = [entry for entry in entries if entry.get("requiresPruning")]
     allows_empty = dig(app, "spec", "syncPolicy", "automated", "allowEmpty")
-    if len(doomed) == len(entries) and not allows_empty:
+    is_only_hooks = not entries and any(result.get("hookType") for result in read.sync_results(app))
+    if len(doomed) == len(entries) and not (allows_empty or is_only_hooks):
         yield Finding(
             "prune",
             None,

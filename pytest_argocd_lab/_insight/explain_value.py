@@ -43,8 +43,9 @@ def explain_value(
     answer = next((each for each in answers if each["layers"]), answers[0])
     if len(answers) > 1:
         answer["notes"].append("The app has several charts. This is the first that has the key.")
+    name = answer.pop("variable") or helm_keys.spell(key)
     for holder in (answer, *answer["layers"]):
-        holder["value"] = masker.value(holder["value"], helm_keys.spell(key))
+        holder["value"] = masker.value(holder["value"], name)
     return {"format": EXPLANATION_FORMAT, "key": text, **answer}
 
 
@@ -88,6 +89,8 @@ def _explain_source(
         )
     return {
         "value": value,
+        # In env[0].value, it is the name beside it that tells a password.
+        "variable": key[-1] == "value" and helm_keys.look_up(merged, (*key[:-1], "name"))[1],
         "winner": winner.source if winner else None,
         "winner_index": next((i for i, layer in enumerate(layers) if layer is winner), None),
         "layers": [

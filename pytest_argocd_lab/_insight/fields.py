@@ -50,7 +50,7 @@ def key_path(obj: Any, pointer: str) -> str:
     parent = value_at(obj, pointer.rpartition("/")[0])
     if pointer.endswith("/value") and isinstance(parent, dict):
         return str(parent.get("name", pointer))
-    return pointer.rpartition("/")[2]
+    return ".".join(steps(pointer))
 
 
 def _owns(owned: Object, value: Any, path: list[str]) -> bool:

@@ -52,7 +52,7 @@ class Marking:
                     file = self._name(self._source, path) if path else self._origin
                     getattr(self, f"_mark_{option.lower()}")(holder["helm"], name, file)
         for path, content in files.items():
-            path.write_text(json.dumps(content), encoding="utf-8")
+            path.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
 
     def _mark_valuefiles(self, helm: Object, *_: object) -> None:
         for entry in helm["valueFiles"]:
@@ -124,7 +124,9 @@ class Marking:
         ]
         for root in roots:
             values = _documents.parse(yaml.serialize(root), file or name)[0]
-            additions = yaml.compose(json.dumps(self._additions(values, name, file)))
+            additions = yaml.compose(
+                json.dumps(self._additions(values, name, file), ensure_ascii=False)
+            )
             assert additions
             root.value = [pair for pair in root.value if pair[0].value != SHADOW] + additions.value
         return str(yaml.serialize_all(roots, allow_unicode=True))

@@ -11,6 +11,7 @@ from .._client.handle import Handle
 from .._client.repo import MAIN, Repo, Snapshot
 from .._client.workspace import Workspace
 from .._errors import LabError
+from .._masking import Masker
 from .._objects import APPLICATION, Object, dig, manifest
 from .conditions import tidy
 
@@ -26,8 +27,8 @@ class Scratch:
         self._destination = app["spec"]["destination"]
         self._repos: dict[tuple[str, str], Repo] = {}
         self._handle: Handle | None = None
-        for source in self.sources:
-            self._copy(source)
+        for index, source in enumerate(self.sources):
+            self._copy(source, read.compared_revision(app, index))
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +73,9 @@ class Scratch:
         done = self._workspace.connection.commands.helm(["pull", *options, *where], check=False)
         if done.returncode:
             raise LabError(
-                f"The lab cannot read the chart {chart} from {url}: {done.stderr.strip()}"
+                Masker().text(
+                    f"The lab cannot read the chart {chart} from {url}: {done.stderr.strip()}"
+                )
             )
         folder = next(path.parent.name for path in repo.path.glob("*/Chart.yaml"))
         source.update(repoURL=repo.url, targetRevision=MAIN, path=folder)
@@ -93,7 +96,9 @@ class Scratch:
     def manifests(self) -> list[Object]:
         app = self.compare()
         if errors := read.errors(app):
-            raise LabError(f"The source does not render: {tidy(errors[0]['message'])}")
+            raise LabError(
+                f"The source does not render: {Masker().text(tidy(errors[0]['message']))}"
+            )
         assert self._handle
         return rendered(self._handle)
 
@@ -103,13 +108,13 @@ class Scratch:
         except LabError:
             return False
 
-    def _copy(self, source: Object) -> None:
+    def _copy(self, source: Object, resolved: str | None) -> None:
         key = (source["repoURL"], source.get("targetRevision", ""))
         if key[0] not in self._workspace.repos:
             return
         if key not in self._repos:
             self._repos[key] = self._workspace.new_repo()
-            Snapshot(self._workspace.repos[key[0]], key[1]).copy_to(self._repos[key])
+            Snapshot(self._workspace.repos[key[0]], key[1], resolved).copy_to(self._repos[key])
         source.update(repoURL=self._repos[key].url, targetRevision=MAIN)
         if "path" not in source or not (folder := self.inside(source, source["path"])):
             return

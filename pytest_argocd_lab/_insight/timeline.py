@@ -68,7 +68,8 @@ def steps(
                     "end": None,
                 }
             step = found[key]
-            is_running = result.get("hookPhase") == "Running"
+            # Argo CD leaves the namespace that it creates Running, and does not wait for it.
+            is_running = result.get("hookPhase") == "Running" and result["kind"] != "Namespace"
             outcome = (
                 result.get("hookPhase")
                 if step["hook"] or result.get("hookPhase") in read.FAILED

@@ -24,7 +24,7 @@ def findings(handle: Handle, app: Object, index: int, may_render: bool) -> Itera
     repo = handle.workspace.repos.get(source["repoURL"])
     if not (repo and "path" in source and source.keys() & {"helm", "kustomize"}):
         return
-    snapshot = Snapshot(repo, source.get("targetRevision", ""))
+    snapshot = Snapshot(repo, source.get("targetRevision", ""), read.compared_revision(app, index))
     replaced = list(_replaced_by_source_files(snapshot, source, handle.name))
     yield from replaced
     if may_render and not replaced and (suspects := _unknown_keys(snapshot, source)):

@@ -56,6 +56,8 @@ def _suits(folder: LabFolder, wanted: Settings) -> bool:
     own = folder.settings()
     if wanted.version == folder.read_record().argocd_version:
         own = replace(own, version=wanted.version)
+    if wanted.kubeconfig == str(folder.argocd_kubeconfig):  # after `argocd-lab env`
+        own = replace(own, kubeconfig=wanted.kubeconfig)
     if not wanted.cluster_name:
         own = replace(own, cluster_name=None)
     return own == wanted

@@ -2,13 +2,17 @@
 
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._backends import backend
 from .._errors import CommandFailed, LabError
-from .._files import read_json, remove_tree
+from .._files import remove_tree
 from .._progress import Progress
 from .._record import LabFolder
 from . import family, places
+
+if TYPE_CHECKING:
+    from .._client.connection import Connection
 
 
 def remove(folder: LabFolder, logs_to: Path | None = None) -> None:
@@ -54,9 +58,18 @@ def sweep(progress: Progress) -> None:
             progress(str(error))
 
 
+def sweep_tests(connection: "Connection") -> None:
+    """On a kept lab: removes the objects of tests whose process was killed."""
+    from .._client.ledger import clear, ledgers
+
+    for ledger in ledgers(connection.folder):
+        if not ledger.kept and not family.is_alive(ledger.pid):
+            clear(connection, ledger)
+
+
 def _clear_borrowed_cluster(folder: LabFolder) -> None:
     """In a cluster that stays, the tests' objects have to go one by one."""
-    if not (read_json(folder.cluster, {}).get("borrowed") and folder.record.exists()):
+    if not (folder.is_borrowed() and folder.record.exists()):
         return
     from .._client.connection import Connection
     from .._client.ledger import clear, ledgers

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from .._errors import CommandFailed, LabError
 from .._insight import portrait
 from .._insight.secrets import masker_for
 from .._lab import Lab
@@ -18,7 +17,7 @@ _MAX_APPS = 20
 def account(report: pytest.TestReport, lab: Lab) -> Object:
     try:
         return _look(report, lab)
-    except (LabError, CommandFailed, AssertionError) as error:
+    except Exception as error:  # in this hook, any error would end the whole run
         if report.failed and str(error).partition("\n")[0] not in report.longreprtext:
             _add_section(report, f"The lab could not look at the apps: {Masker().text(str(error))}")
         return {}
@@ -29,13 +28,13 @@ def _look(report: pytest.TestReport, lab: Lab) -> Object:
     data = {}
     apps = [app for handle in lab._handles[-_MAX_APPS:] if (app := handle.find())]
     masker = masker_for(workspace.kube, *apps)
-    handles = lab._handles[-(_MAX_APPS_IN_DEPTH if report.failed else _MAX_APPS) :]
-    portraits = [portrait.portrait(handle, in_depth=report.failed) for handle in handles]
     if report.failed:
         _mask(report, masker)
         data["message"] = report.longreprtext
-        if portraits:
-            _add_section(report, "\n".join(portrait.as_text(each) for each in portraits))
+    handles = lab._handles[-(_MAX_APPS_IN_DEPTH if report.failed else _MAX_APPS) :]
+    portraits = [portrait.portrait(handle, in_depth=report.failed) for handle in handles]
+    if report.failed and portraits:
+        _add_section(report, "\n".join(portrait.as_text(each) for each in portraits))
     observed = json.loads(json.dumps(lab._observed, default=str))
     # The names are the test's own words, so only the keys inside a value are judged.
     observed = {name: masker.value(value) for name, value in observed.items()}

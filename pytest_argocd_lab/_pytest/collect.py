@@ -16,20 +16,20 @@ def results_of(
     config: pytest.Config,
     reports: list[pytest.TestReport],
     lab: dict[str, Any],
-    start_failure: str | None,
+    trouble: str,
     status: int,
 ) -> dict[str, Any]:
     tests: dict[str, dict[str, Any]] = {}
     for report in reports:
         _merge(tests.setdefault(report.nodeid, _blank(report.nodeid)), report)
-    error = start_failure
+    error = trouble or None
     if not error and status not in _FINISHED:
         error = "no test ran" if not tests else f"pytest stopped early, with status {int(status)}"
     asked = {
         "argocd_version": str(options.value(config, "argocd_version") or DEFAULT_VERSION).lstrip(
             "v"
         ),
-        "backend": options.value(config, "lab_backend") or "embedded",
+        "backend": options.backend(config),
         "timing": options.value(config, "lab_timing") or "fast",
     }
     finished = [test for test in tests.values() if test["outcome"]]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from .._settings import OPTION_HELP, Settings, make_settings
+from .._settings import OPTION_HELP, Settings, backend_name, make_settings
 
 LESSONS = {
     "precedence": "where a Helm value is decided",
@@ -95,4 +95,9 @@ def settings(config: pytest.Config) -> Settings:
 def keeps_lab(config: pytest.Config) -> bool:
     if value(config, "lab_keep"):
         return True
-    return bool(config.getoption("keep_cluster", False) and value(config, "lab_backend") == "kind")
+    return bool(config.getoption("keep_cluster", False)) and backend(config) == "kind"
+
+
+def backend(config: pytest.Config) -> str:
+    """As it was asked for, even if wrongly."""
+    return str(value(config, "lab_backend") or backend_name(None)).strip().lower()

@@ -129,8 +129,10 @@ class Run:
             except LabError as error:
                 self._give_up(session, str(error))
             from .._client.connection import Connection
+            from .._lifecycle.removal import sweep_tests
 
             self._connection = Connection(folder, self._clock.stopped)
+            sweep_tests(self._connection)
         return self._connection
 
     def _find_or_start(self) -> LabFolder:

@@ -56,7 +56,11 @@ class Summary:
         from .collect import results_of
 
         results = results_of(
-            self._config, self._reports, self._lab, self.start_failure, session.exitstatus
+            self._config,
+            self._reports,
+            self._lab,
+            self.start_failure or "\n".join(self.problems),
+            session.exitstatus,
         )
         try:
             if results_file:

@@ -83,6 +83,7 @@ PLAIN = {
         config_map(),
         deployment(readinessProbe={"tcpSocket": {"port": 80}, "initialDelaySeconds": 600}),
     ],
+    "only-hooks": [config_map(annotations=HOOK)],
     "number": [config_map(port=80)],
     "no-crd": [obj("absent.test/v1", "Thing", "thing")],
     "unforeseen": [obj("v1", "Service", "web", spec={"ports": [{"port": 99999}]})],

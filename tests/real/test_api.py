@@ -49,6 +49,7 @@ def test_a_commit_that_changes_no_manifest_passes_with_no_operation(lab):
     ("objects", "options", "said"),
     [
         ([config_map(port=80)], {}, "cannot unmarshal number"),
+        ([config_map() | {"metadata": {"generateName": "a-"}}], {}, "ConfigMap/(unnamed)"),
         ([config_map()], {"automated": False}, "call app.sync()"),
         ([config_map()], {"spec": {"source": {"path": "gone"}}}, "app path does not exist"),
         ([config_map()], {"spec": {"source": {"targetRevision": "gone"}}}, "nable to resolve"),
@@ -56,7 +57,7 @@ def test_a_commit_that_changes_no_manifest_passes_with_no_operation(lab):
         ([job("echo no table; exit 3")], {}, "no table"),
         ([config_map(), job("echo no db; exit 1", annotations=HOOK)], {}, "no db"),
     ],
-    ids=["rejected", "manual", "path", "revision", "image", "job", "hook"],
+    ids=["rejected", "unnamed", "manual", "path", "revision", "image", "job", "hook"],
 )
 def test_a_wait_ends_early_on_what_cannot_heal_and_says_why(lab, objects, options, said):
     message = failure_of(app_of(lab, *objects, **options).wait_synced, timeout=400)
@@ -230,3 +231,27 @@ def test_diagnose_finds_a_missing_right(lab):
     (finding,) = app.diagnose()
     assert (finding["stage"], finding["resource"]) == ("permission", "ConfigMap/settings")
     assert "forbidden" in finding["message"]
+
+
+def test_a_new_branch_starts_from_main_and_a_range_of_tags_can_be_explained(lab):
+    lab.repo.push("charts/web")
+    lab.repo.commit({"staging.txt": ""}, branch="staging")
+    lab.repo.tag(
+        "1.2.0", lab.repo.commit({"charts/web/values.yaml": "greeting: tagged"}, branch="prod")
+    )
+    assert not (lab.repo.path / "staging.txt").exists()
+    app = lab.app("charts/web", automated=False, spec={"source": {"targetRevision": "1.*"}})
+    assert app.explain("greeting")["value"] == "tagged"
+
+
+def test_apply_uses_the_manifests_own_api_version(lab):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    old = obj(
+        "autoscaling/v1",
+        "HorizontalPodAutoscaler",
+        "web",
+        spec={"scaleTargetRef": target, "maxReplicas": 2},
+    )
+    old["metadata"]["namespace"] = namespace = lab.namespace()
+    lab.apply(old)
+    assert "web" in lab.kubectl("get", "hpa", "-n", namespace).stdout

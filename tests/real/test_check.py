@@ -46,7 +46,18 @@ def apps(shared_user):
 
 
 @pytest.mark.parametrize(
-    "name", ["plain", "helm", "kust", "jsonnet", "multi", "allowed", "a-uses-crd", "z-brings-crd"]
+    "name",
+    [
+        "plain",
+        "only-hooks",
+        "helm",
+        "kust",
+        "jsonnet",
+        "multi",
+        "allowed",
+        "a-uses-crd",
+        "z-brings-crd",
+    ],
 )
 def test_a_healthy_app_has_no_finding(apps, name):
     app = apps[name]
@@ -248,6 +259,7 @@ def test_a_link_does_not_lead_the_copy_outside(user, tmp_path):
         (["check", "app.yaml", "--lab-backend=existing"], "refuses the existing backend"),
         (["explain", "app.yaml", "a", "--lab-backend=existing"], "refuses the existing backend"),
         (["check", "app.yaml", "--lab-backend=kind"], "--run-workloads"),
+        (["check", "app.yaml", "--lab-no-sandbox"], "--run-workloads"),
         (["check", "app.yaml", "--ignore=helth"], "there is no stage 'helth'"),
         (["check", "app.yaml", "--from=absent"], "has no commit 'absent'"),
         (["check", "app.yaml", "--argocd-cm=other.yaml"], "no ConfigMap named argocd-cm"),

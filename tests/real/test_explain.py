@@ -8,6 +8,7 @@ from samples import application, chart_showing, repository, text
 from pytest_argocd_lab import LabError
 
 VALUES = (
+    "env: [{name: DB_PASSWORD, value: hunter2}, {name: 🚀}]\n"
     "a: {b: chart, keep: 1}\nlist: [{name: x, value: chart}]\ndots: {a.b/c: chart}\nswitch: on\n"
     "db: {password: hunter2-abc}\n"
 )
@@ -107,6 +108,7 @@ def test_indexed_dotted_null_secret_and_unset_keys(app_with):
     assert outcome(r"dots.a\.b/c") == ("parameters", "parameter")
     assert outcome("a.keep") == ("valueFiles", None)
     assert outcome("switch") == ("chart", True)
+    assert outcome("env[0].value") == ("chart", "********")
     assert outcome("absent") == (None, None)
     assert "hunter2" not in json.dumps([app.explain("db.password"), app.explain("db")])
 

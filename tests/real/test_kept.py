@@ -23,6 +23,9 @@ def test_pytest_attaches_to_a_kept_lab_whose_settings_match(user):
         == ""
     )
 
+    user.write({"test_a.py": ONE_TEST + "    import os; os._exit(1)\n"})
+    user.pytest(expect=1)
+    assert "application" in in_its_shell(user, "kubectl get applications -o name")
     user.write({"test_a.py": ONE_TEST})
     attached = user.pytest().output
     assert f"the lab {lab['id']} is kept" in attached

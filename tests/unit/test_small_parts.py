@@ -65,7 +65,11 @@ def test_a_merge_patch_replaces_lists_and_deletes_on_none():
 @pytest.mark.parametrize(
     "text",
     [
-        "password: s3cr3t",
+        "password:  s3cr3t",
+        "SECRET_KEY_BASE=s3cr3t",
+        '{"name":"DB_PASSWORD","value":"s3cr3t"}',
+        "- name: DB_PASSWORD\n  value: s3cr3t",
+        "https://s3cr3t@git.test/a.git",
         "DB_PASSWORD=s3cr3t and more",
         '{"apiKey":"s3cr3t x"}',
         "--set auth.clientSecret=s3cr3t",

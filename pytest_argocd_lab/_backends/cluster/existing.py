@@ -1,6 +1,5 @@
 """A cluster that the user names. The lab leaves it as it found it."""
 
-from ..._files import read_json
 from ..._progress import Progress
 from ..._record import LabFolder, Record
 from ..._settings import DEFAULT_VERSION, Settings
@@ -28,5 +27,5 @@ def start(folder: LabFolder, progress: Progress) -> Record:
 
 
 def remove(folder: LabFolder) -> None:
-    if read_json(folder.cluster, {}).get("borrowed"):
+    if folder.is_borrowed():
         install.take_out(folder)

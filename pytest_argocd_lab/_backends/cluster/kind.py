@@ -42,6 +42,7 @@ def start(folder: LabFolder, progress: Progress) -> Record:
         engine = {key: os.environ[key] for key in _ENGINE_VARIABLES if key in os.environ}
         access.note(folder, created=name, kind=kind, engine=engine)
         _create(folder, name, source, image, kind, kubectl)
+        access.note(folder, node=_node_id(name, dict(os.environ)))
     access.copy_context(folder, kubectl, str(source), f"kind-{name}")
     return install.set_up(folder, access.connect(folder, 120), kubectl, progress)
 
@@ -50,11 +51,20 @@ def remove(folder: LabFolder) -> None:
     facts = read_json(folder.cluster, {})
     if "created" in facts:
         env = {key: value for key, value in os.environ.items() if key not in _ENGINE_VARIABLES}
+        env |= facts["engine"]
+        if "node" in facts and _node_id(facts["created"], env) not in ("", facts["node"]):
+            return  # somebody has since made another cluster of that name
         own = [f"--name={facts['created']}", f"--kubeconfig={folder.path / 'kubeconfig-kind'}"]
         (folder.path / "kubeconfig-kind.lock").unlink(missing_ok=True)  # of a kind that was killed
-        run([facts["kind"], "delete", "cluster", *own], env={**env, **facts["engine"]})
+        run([facts["kind"], "delete", "cluster", *own], env=env)
     elif folder.kubeconfig.exists():
         existing.remove(folder)
+
+
+def _node_id(name: str, env: dict[str, str]) -> str:
+    engine = env.get("KIND_EXPERIMENTAL_PROVIDER") or "docker"
+    inspect = [engine, "inspect", "--format={{.Id}}", f"{name}-control-plane"]
+    return run(inspect, env=env, check=False).stdout.strip()
 
 
 def _kind_for(settings: Settings, progress: Progress) -> str:
