@@ -1,0 +1,53 @@
+"""What a released version stored still opens. The samples in stored/ are never edited."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from pytest_argocd_lab import LabError
+from pytest_argocd_lab._client.ledger import ledgers
+from pytest_argocd_lab._grade.evidence import NUMBER, TIME, Evidence
+from pytest_argocd_lab._insight import render_record
+from pytest_argocd_lab._record import LabFolder
+from pytest_argocd_lab._results import page, store
+from pytest_argocd_lab._results.grid import Grid
+
+STORED = Path(__file__).with_name("stored") / "1"
+
+
+def test_results_of_tests_and_of_a_check_give_a_page(tmp_path):
+    results = store.load([STORED])
+    assert len(results) == 2
+    assert "| tracking   | 1 passed " in Grid(results).markdown()
+    html = page.write(results, tmp_path / "page.html").read_text()
+    for part in ("A tag pins a revision.", "from-values-object", "The PreSync hook failed"):
+        assert part in html
+
+
+def test_results_from_a_newer_release_are_refused_by_name(tmp_path):
+    newer = json.loads((STORED / "results.json").read_text()) | {"format": 2}
+    (tmp_path / "newer.json").write_text(json.dumps(newer))
+    with pytest.raises(LabError, match=r"newer\.json has the format 2"):
+        store.load([tmp_path])
+
+
+def test_a_kept_lab_opens():
+    folder = LabFolder(STORED / "lab")
+    assert (folder.settings().backend, folder.owner()) == ("embedded", None)
+    assert folder.read_record().argocd_version == "3.4.3"
+    assert [(ledger.kept, len(ledger.apps)) for ledger in ledgers(folder)] == [(True, 1)]
+
+
+def test_evidence_opens():
+    evidence = Evidence(STORED / "evidence")
+    assert evidence.record("precedence.json", replicas=NUMBER) == {"replicas": 3}
+    assert evidence.record("waves.json", hook_created=TIME)["hook_created"].tzinfo
+    assert evidence.application("src-helm")["spec"]["source"]["path"] == "charts/web"
+
+
+def test_a_stored_render_record_still_compares_with_a_new_one():
+    stored = json.loads((STORED / "render-record.json").read_text())
+    source = {"path": "charts/web", "helm": {"parameters": [{"name": "greeting", "value": "x"}]}}
+    assert stored["format"] == render_record.RENDER_RECORD_FORMAT
+    assert stored["settings_digest"] == render_record._digest([source])
