@@ -141,7 +141,8 @@ class Wait:
         follows_git = dig(state, "operation", "retry", "refresh")
         if not read.has_failed_attempt(app) or (follows_git and not self._operates_on_current(app)):
             return None
-        if _REJECTED.search(state.get("message", "")):
+        refused = [r for r in read.sync_results(app) if r.get("status") == "SyncFailed"]
+        if any(_REJECTED.search(each.get("message", "")) for each in [state, *refused]):
             return "the operation retries a manifest that will be refused each time"
         is_new = state.get("retryCount", 0) > self._retries_before
         if is_new and read.awaits_retry(app) and read.failed_hooks(app):

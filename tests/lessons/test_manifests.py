@@ -41,12 +41,12 @@ def dry_run(lab, path, namespace):
     done = lab.kubectl(
         "apply", "--dry-run=server", "-n", namespace, "-f", "-", input=text, check=False
     )
-    return done.stderr if done.returncode else None
+    return done.stderr if done.returncode else ""
 
 
 def test_broken_yaml_fails_generation(lab):
     app = synced(lab, PLAIN)
-    assert dry_run(lab, PLAIN, app.namespace) is None
+    assert dry_run(lab, PLAIN, app.namespace) == ""
 
     lab.repo.commit(edit(lab.repo, f"{PLAIN}/limits.yaml", '"8080"', '"8080'))
     assert "error parsing" in dry_run(lab, PLAIN, app.namespace)
@@ -58,7 +58,7 @@ def test_broken_yaml_fails_generation(lab):
 def test_a_number_in_a_config_maps_data_fails_the_sync(lab, path):
     lab.repo.push(path)
     namespace = lab.namespace()
-    assert dry_run(lab, path, namespace) is None
+    assert dry_run(lab, path, namespace) == ""
     file, old, new = NUMBER_IN_DATA[path]
     mistake = lab.repo.commit(edit(lab.repo, f"{path}/{file}", old, new))
     assert "cannot unmarshal number" in dry_run(lab, path, namespace)
@@ -78,7 +78,7 @@ def test_a_missing_namespace_fails_the_sync(lab):
     assert f'namespaces "{app.namespace}" not found' in operation(app)["message"]
 
     lab.namespace(app.namespace)
-    assert dry_run(lab, PLAIN, app.namespace) is None
+    assert dry_run(lab, PLAIN, app.namespace) == ""
     assert finish_sync(app) == "Succeeded"
 
 
@@ -91,7 +91,7 @@ def test_a_missing_crd_fails_the_sync(lab):
     assert "CRD is installed" in operation(app)["syncResult"]["resources"][0]["message"]
 
     lab.apply(crd)
-    assert dry_run(lab, "gadget", app.namespace) is None
+    assert dry_run(lab, "gadget", app.namespace) == ""
     assert finish_sync(app) == "Succeeded"
 
 

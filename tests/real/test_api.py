@@ -60,7 +60,9 @@ def test_a_commit_that_changes_no_manifest_passes_with_no_operation(lab):
     ids=["rejected", "unnamed", "manual", "path", "revision", "image", "job", "hook"],
 )
 def test_a_wait_ends_early_on_what_cannot_heal_and_says_why(lab, objects, options, said):
-    message = failure_of(app_of(lab, *objects, **options).wait_synced, timeout=400)
+    app = app_of(lab, *objects, **options)
+    message = failure_of(app.wait_synced, timeout=400)
+    assert app.status.get("operationState", {}).get("retryCount", 0) < 5
     assert "wanted Synced and Healthy" in message
     assert "can no longer happen" in message
     assert said in message
