@@ -92,7 +92,10 @@ class Commands:
             "PATH": os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)]),
         }
         if self._record.backend != "embedded":
-            return {**common, "ARGOCD_OPTS": "--core"}
+            # The command of 2.12 does not look this up for itself.
+            redis = self._kube.get("Secret", "argocd-redis", self._record.argocd_namespace)
+            password = base64.b64decode(dig(redis, "data", "auth", default="")).decode()
+            return {**common, "ARGOCD_OPTS": "--core", "REDIS_PASSWORD": password}
         with self._untimed():
             address, token = self._log_in()
         return {
