@@ -104,6 +104,7 @@ class Record:
     git_shell: list[str]  # runs a command beside the daemon; empty when that is this machine
     kubectl: str
     argocd: str | None = None  # None: fetched on first use
+    has_server: bool = False  # a real cluster has an argocd-server pod of the lab's
     tools: dict[str, str] = field(default_factory=dict)  # name to version
     unmet_needs: dict[str, str] = field(default_factory=dict)  # need to reason
     notices: list[str] = field(default_factory=list)

@@ -88,6 +88,8 @@ class Pass:
             self._try_to_enter(progress)
             return False
         app = apps[subject.name] if subject.handle else {}
+        if subject.handle:
+            subject.handle.remind(app)
         if is_refreshing(app):
             return False
         progress.has_begun = True

@@ -1,8 +1,6 @@
 """kubectl, argocd and helm, aimed at the lab and kept away from the user's own settings."""
 
-import base64
 import os
-import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -11,13 +9,11 @@ from subprocess import CompletedProcess
 from typing import Any
 
 from .._errors import CommandFailed, LabError
-from .._files import read_json, tail
 from .._kube import Kube
 from .._needs import ARGOCD_CLI
-from .._objects import dig
 from .._processes import Arguments, run
 from .._record import LabFolder, Record
-from .._waiting import attempts
+from . import login
 
 _USERS_OWN = ("ARGOCD_", "HELM_", "GIT_", "KUBECTL_", "KUBERNETES_", "KUSTOMIZE_")
 _LOOPBACK = "127.0.0.1,localhost,::1"
@@ -91,44 +87,8 @@ class Commands:
             "KUBECONFIG": str(self._folder.argocd_kubeconfig),
             "PATH": os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)]),
         }
-        if self._record.backend != "embedded":
-            # The command of 2.12 does not look this up for itself.
-            redis = self._kube.get("Secret", "argocd-redis", self._record.argocd_namespace)
-            password = base64.b64decode(dig(redis, "data", "auth", default="")).decode()
-            return {**common, "ARGOCD_OPTS": "--core", "REDIS_PASSWORD": password}
         with self._untimed():
-            address, token = self._log_in()
-        return {
-            **common,
-            "ARGOCD_OPTS": "--plaintext",
-            "ARGOCD_SERVER": address,
-            "ARGOCD_AUTH_TOKEN": token,
-        }
-
-    def _log_in(self) -> tuple[str, str]:
-        import requests
-
-        self._folder.raise_failure()
-        os.kill(read_json(self._folder.keeper_pid), signal.SIGUSR1)  # starts argocd-server, once
-        session = requests.Session()
-        session.trust_env = False
-        for _ in attempts(120, longest=0.05):
-            self._folder.raise_failure()
-            address = read_json(self._folder.server_address)
-            namespace = self._record.argocd_namespace
-            secret = self._kube.get("Secret", "argocd-initial-admin-secret", namespace)
-            if not (address and secret):
-                continue
-            password = base64.b64decode(dig(secret, "data", "password")).decode()
-            login = {"username": "admin", "password": password}
-            try:
-                answer = session.post(f"http://{address}/api/v1/session", json=login, timeout=30)
-            except requests.ConnectionError:
-                continue
-            if answer.ok:
-                return address, answer.json()["token"]
-        log = tail(self._folder.logs / "argocd-server.log")
-        raise LabError(f"argocd-server did not come up. The end of its log:\n{log}")
+            return {**common, **login.variables(self._folder, self._record, self._kube)}
 
     def _run(
         self, args: Arguments, variables: dict[str, str], **options: Any

@@ -1,5 +1,6 @@
 """The reads and the verbs of one Application."""
 
+import time
 from collections.abc import Iterator
 
 from .._application import REFRESH, is_operating, operation_state, phase, state_line
@@ -21,6 +22,7 @@ class Handle:
         self.namespace: str = dig(created, "spec", "destination", "namespace", default="")
         self.born: str = created["metadata"]["resourceVersion"]
         self.track = self.connection.recorder.track(self.name)
+        self._last_change = ("", 0.0)
 
     def find(self) -> Object | None:
         return self.kube.get(APPLICATION, self.name, self.connection.namespace)
@@ -40,9 +42,18 @@ class Handle:
             self.connection.folder.raise_failure()
             if spent - read_at > 2:  # in case the watch has been cut
                 read_at = spent
-                self.read()
+                self.remind(self.read())
             assert self.track.latest
             yield spent, self.track.latest
+
+    def remind(self, app: Object) -> None:
+        """The controller writes its own patches back into its cache, where one can overwrite a
+        request that came just then. Any change to the Application brings the request back."""
+        version, since = self._last_change
+        if app["metadata"]["resourceVersion"] != version:
+            self._last_change = (app["metadata"]["resourceVersion"], time.monotonic())
+        elif time.monotonic() - since > 3 and (is_refreshing(app) or _awaits_controller(app)):
+            self.patch({"metadata": {"annotations": {"argocd-lab/reminder": version}}})
 
     def ask_for_refresh(self, hard: bool = False) -> None:
         self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
@@ -149,3 +160,7 @@ class Handle:
 
 def is_refreshing(app: Object) -> bool:
     return REFRESH in dig(app, "metadata", "annotations", default={})
+
+
+def _awaits_controller(app: Object) -> bool:
+    return bool(app.get("operation")) and phase(app) != "Running"

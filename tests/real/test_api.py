@@ -257,3 +257,15 @@ def test_apply_uses_the_manifests_own_api_version(lab):
     old["metadata"]["namespace"] = namespace = lab.namespace()
     lab.apply(old)
     assert "web" in lab.kubectl("get", "hpa", "-n", namespace).stdout
+
+
+def test_a_wait_follows_the_repo_that_only_holds_the_values(lab):
+    lab.repo.push("charts/web")
+    values = lab.new_repo()
+    chart = {"repoURL": lab.repo.url, "path": "charts/web", "helm": {"valueFiles": ["$v/a.yaml"]}}
+    values.commit({"a.yaml": {"greeting": "one"}})
+    app = lab.app(".", spec={"sources": [chart, {"repoURL": values.url, "ref": "v"}]})
+    app.wait_synced()
+    values.commit({"a.yaml": {"greeting": "two"}})
+    app.wait_synced()
+    assert app.get("ConfigMap", f"{app.name}-greeting")["data"] == {"greeting": "two"}

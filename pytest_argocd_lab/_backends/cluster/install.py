@@ -15,7 +15,7 @@ from ..._tools import manifests
 from ..._version import Version
 from ..._waiting import attempts
 from .. import argocd_settings
-from . import access, found, gitd, rollout, upstream
+from . import access, found, gitd, rollout, server, upstream
 
 _WORKLOADS = ("Deployment", "StatefulSet")
 # All else that the lab makes lies in its namespaces, but for a project in a found Argo CD.
@@ -44,6 +44,8 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
             manifests.provided_or_downloaded(version, progress), settings, folder.labels
         )
         controller = next(obj for obj in objects if obj["kind"] == "StatefulSet")
+        if server.is_needed(version):
+            objects.append(labelled(server.deployment(controller), folder.labels))
     daemon = gitd.objects(upstream.controller_image(controller), folder.labels)
     _refuse_to_overwrite(kube, objects + daemon)
 
@@ -62,6 +64,8 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
             f"The cluster runs Argo CD {running['Argo CD']}, not {settings.version}. Leave out "
             "--argocd-version and ARGOCD_LAB_VERSION to use it, or name another context."
         )
+    if there and server.is_needed(running["Argo CD"]):
+        unmet[_needs.ARGOCD_CLI] = "before 3.0 it needs an argocd-server of the lab's own"
     shell = gitd.shell(folder, kubectl)
     return Record(
         backend=settings.backend,
@@ -75,6 +79,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
         git_root=gitd.ROOT,
         git_shell=shell,
         kubectl=kubectl,
+        has_server=not there and server.is_needed(version),
         tools={"Kubernetes": kube.call("GET", "/version")["gitVersion"].lstrip("v"), **running},
         unmet_needs=unmet,
         notices=notices,
