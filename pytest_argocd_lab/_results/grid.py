@@ -10,6 +10,8 @@ from .._errors import LabError
 from .._objects import Object
 from .._version import Version
 
+_TERMS = ("Argo CD", "API", "CRD", "Git", "Helm", "PostSync", "PreSync", "SHA", "SyncFail", "YAML")
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -105,7 +107,9 @@ def title(run: Object) -> str:
 def claim(test: Object) -> str:
     """A test's name is a sentence."""
     name, _, case = test["name"].removeprefix("test_").partition("[")
-    words = re.sub(r"(?<=\d)_(?=\d)", ".", name).replace("_", " ").replace("argo cd", "Argo CD")
+    words = re.sub(r"(?<=\d)_(?=\d)", ".", name).replace("_", " ")
+    for term in _TERMS:
+        words = re.sub(rf"\b{term.lower()}\b", term, words)
     return words[:1].upper() + words[1:] + (f" ({case.removesuffix(']')})" if case else "")
 
 
