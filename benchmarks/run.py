@@ -84,7 +84,7 @@ def main() -> None:
         help="also measure kind, under this command if one is given",
     )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--workers", type=int, default=5)
+    parser.add_argument("--workers", type=int, default=4)
     options = parser.parse_args()
     samples: dict[str, list[float]] = defaultdict(list)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # compiled modules belong to a warm cache

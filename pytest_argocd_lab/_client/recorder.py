@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 
 from .._application import operation_state, sync_status
@@ -37,9 +38,10 @@ class Track:
 
 
 class Recorder:
-    def __init__(self, kube: Kube, namespace: str) -> None:
+    def __init__(self, kube: Kube, namespace: str, **query: str) -> None:
         self._tracks: dict[str, Track] = {}
-        threading.Thread(target=self._follow, args=(kube, namespace), daemon=True).start()
+        events = kube.follow(APPLICATION, namespace, **query)
+        threading.Thread(target=self._record, args=(events,), daemon=True).start()
 
     def track(self, name: str) -> Track:
         return self._tracks.setdefault(name, Track())
@@ -47,8 +49,8 @@ class Recorder:
     def forget(self, name: str) -> None:
         self._tracks.pop(name, None)
 
-    def _follow(self, kube: Kube, namespace: str) -> None:
+    def _record(self, events: Iterator[Object]) -> None:
         with suppress(LabError):  # the lab has ended, which whoever waits will find out
-            for event in kube.follow(APPLICATION, namespace):
+            for event in events:
                 if track := self._tracks.get(event["object"]["metadata"]["name"]):
                     track.record(event["object"])

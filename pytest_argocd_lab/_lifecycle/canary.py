@@ -5,6 +5,7 @@ import re
 from .._application import IN_CLUSTER, REFRESH, errors
 from .._client.connection import Connection
 from .._client.ledger import INIT_REPO, Ledger, clear
+from .._client.recorder import Recorder
 from .._errors import LabError
 from .._objects import APPLICATION, dig, labelled, manifest
 from .._record import LEARNERS_REPO, LabFolder
@@ -29,7 +30,9 @@ def prove_that_it_works(folder: LabFolder) -> None:
     app = manifest("argoproj.io/v1alpha1", "Application", name, namespace, spec=spec)
     kube.apply(labelled(app, folder.labels))
     seen = ""
-    for _ in attempts(180, connection.recorder.track(name).news):
+    # This watch lasts as long as the keeper, which has no use for the tests' apps.
+    recorder = Recorder(kube, namespace, fieldSelector=f"metadata.name={name}")
+    for _ in attempts(180, recorder.track(name).news):
         folder.raise_failure()
         state = kube.get(APPLICATION, name, namespace) or {}
         problems = [entry["message"] for entry in errors(state)]

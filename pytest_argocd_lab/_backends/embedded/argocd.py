@@ -92,7 +92,7 @@ class ArgoCD:
             ARGOCD_GPG_ENABLED="false",
             KUBECONFIG=str(kubeconfig),
             **variables,
-            **self._children.go_memory(125),
+            **self._children.go_memory(135),
         )
 
 

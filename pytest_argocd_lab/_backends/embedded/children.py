@@ -48,7 +48,8 @@ class Children:
 
     def start(self, name: str, args: Arguments, **variables: str) -> None:
         work = self.folder.work
-        env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp"), **variables}
+        env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp")}
+        env |= {"GOGC": "50", **variables}  # a small heap is cheap to keep small
         try:
             child = spawn(args, self._log(name), env=env, cwd=work)
         except OSError as error:

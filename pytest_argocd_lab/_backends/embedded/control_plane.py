@@ -19,6 +19,34 @@ _CONTROLLERS = (
     "pv-protection pvc-protection ephemeral-volume"
 )
 
+# A watch cache for each of these would double the memory. Applications keep theirs: they are large
+# and have many watchers, each of which would otherwise decode every change again.
+_UNCACHED = {
+    "": "configmaps endpoints events limitranges namespaces nodes persistentvolumeclaims "
+    "persistentvolumes pods podtemplates replicationcontrollers resourcequotas secrets "
+    "serviceaccounts services",
+    ".admissionregistration.k8s.io": "mutatingwebhookconfigurations validatingadmissionpolicies "
+    "validatingadmissionpolicybindings validatingwebhookconfigurations",
+    ".apiextensions.k8s.io": "customresourcedefinitions",
+    ".apiregistration.k8s.io": "apiservices",
+    ".apps": "controllerrevisions daemonsets deployments replicasets statefulsets",
+    ".autoscaling": "horizontalpodautoscalers",
+    ".batch": "cronjobs jobs",
+    ".certificates.k8s.io": "certificatesigningrequests",
+    ".coordination.k8s.io": "leases",
+    ".discovery.k8s.io": "endpointslices",
+    ".events.k8s.io": "events",
+    ".flowcontrol.apiserver.k8s.io": "flowschemas prioritylevelconfigurations",
+    ".networking.k8s.io": "ingressclasses ingresses ipaddresses networkpolicies servicecidrs",
+    ".node.k8s.io": "runtimeclasses",
+    ".policy": "poddisruptionbudgets",
+    ".rbac.authorization.k8s.io": "clusterrolebindings clusterroles rolebindings roles",
+    ".resource.k8s.io": "deviceclasses resourceclaims resourceclaimtemplates resourceslices",
+    ".scheduling.k8s.io": "priorityclasses",
+    ".storage.k8s.io": "csidrivers csinodes csistoragecapacities storageclasses volumeattachments "
+    "volumeattributesclasses",
+}
+
 
 class ControlPlane:
     def __init__(self, children: Children, programs: Programs) -> None:
@@ -83,9 +111,9 @@ class ControlPlane:
                 "--allow-privileged",
                 "--enable-priority-and-fairness=false",
                 "--profiling=false",
-                "--watch-cache=false",  # it would double the memory, and etcd is close by
+                f"--watch-cache-sizes={_watch_cache_sizes()}",
             ],
-            **self._children.go_memory(245),
+            **self._children.go_memory(290),
         )
 
     def stop_api(self) -> None:
@@ -115,3 +143,9 @@ class ControlPlane:
         )
         scheduler = self._programs.kubernetes.program("kube-scheduler")
         self._children.start("kube-scheduler", [scheduler, *common])
+
+
+def _watch_cache_sizes() -> str:
+    return ",".join(
+        f"{name}{group}#0" for group, names in _UNCACHED.items() for name in names.split()
+    )
