@@ -76,8 +76,10 @@ class App:
         self._handle.refresh(hard)
 
     def sync(self, prune: bool = False) -> None:
-        """Starts a manual sync and returns. Follow it with a wait."""
+        """Returns once Argo CD has begun a manual sync. Follow it with a wait."""
+        __tracebackhide__ = True
         self._handle.sync(prune)
+        self._handle.await_operation()
 
     def terminate(self) -> None:
         """Ends the operation that is under way, if there is one, and returns when it has ended."""
@@ -85,11 +87,16 @@ class App:
         self._handle.terminate()
 
     def update(self, spec_patch: dict[str, Any]) -> None:
-        """Applies a JSON merge patch to the spec: lists are replaced, and None deletes."""
+        """Applies a JSON merge patch to the spec: lists are replaced, and None deletes.
+
+        Returns once Argo CD has compared with the new spec.
+        """
+        __tracebackhide__ = True
         destination = self._handle.patch({"spec": spec_patch})["spec"]["destination"]
         if destination.get("namespace"):
             self.namespace = self._handle.workspace.claim_namespace(destination["namespace"])
             self._handle.namespace = self.namespace
+        self._handle.refresh()  # the controller can miss a bare change: see Handle.remind
 
     def delete(self, cascade: bool = True, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Deletes the Application, with the resources finalizer or without, and waits for that."""

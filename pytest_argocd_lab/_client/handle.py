@@ -52,8 +52,9 @@ class Handle:
         version, since = self._last_change
         if app["metadata"]["resourceVersion"] != version:
             self._last_change = (app["metadata"]["resourceVersion"], time.monotonic())
-        elif time.monotonic() - since > 3 and (is_refreshing(app) or _awaits_controller(app)):
-            self.patch({"metadata": {"annotations": {"argocd-lab/reminder": version}}})
+        elif time.monotonic() - since > 3 and _awaits_controller(app):
+            reminder = {"metadata": {"annotations": {"argocd-lab/reminder": version}}}
+            self.kube.patch(APPLICATION, self.name, self.connection.namespace, reminder)
 
     def ask_for_refresh(self, hard: bool = False) -> None:
         self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
@@ -86,6 +87,13 @@ class Handle:
                 return
         raise LabError(f"{self.name} changed under every attempt to sync it. Try again.")
 
+    def await_operation(self) -> None:
+        __tracebackhide__ = True
+        if not any(operation_state(app) for _, app in self.states(DEFAULT_TIMEOUT)):
+            raise AssertionError(
+                f"Argo CD did not begin to sync {self.name} within {DEFAULT_TIMEOUT:g} s."
+            )
+
     def terminate(self) -> None:
         __tracebackhide__ = True
         asked = None
@@ -113,6 +121,7 @@ class Handle:
             if not (left := self.find()):
                 return
             app = left
+            self.remind(app)
         holding = ", ".join(app["metadata"].get("finalizers", []))
         raise AssertionError(f"{self.name} is still there after {timeout:g} s, held by: {holding}")
 
@@ -163,4 +172,5 @@ def is_refreshing(app: Object) -> bool:
 
 
 def _awaits_controller(app: Object) -> bool:
-    return bool(app.get("operation")) and phase(app) != "Running"
+    is_to_start = bool(app.get("operation")) and phase(app) != "Running"
+    return is_to_start or is_refreshing(app) or "deletionTimestamp" in app["metadata"]

@@ -36,6 +36,15 @@ def test_a_wait_never_passes_on_an_earlier_commit_or_spec(lab):
     assert app.get("ConfigMap", "other")
 
 
+def test_update_and_sync_return_once_argo_cd_has_taken_them_up(lab):
+    app = app_of(lab, config_map(), automated=False)
+    lab.repo.commit({"other/a.yaml": config_map("other")})
+    app.update({"source": {"path": "other"}})
+    assert app.status["sync"]["comparedTo"]["source"]["path"] == "other"
+    app.sync()
+    assert app.status["operationState"]["startedAt"]
+
+
 def test_a_commit_that_changes_no_manifest_passes_with_no_operation(lab):
     app = app_of(lab, config_map())
     app.wait_synced()
