@@ -126,7 +126,6 @@ def synced(lab, path, **options):
     lab.repo.push(path)
     app = lab.app(path, **options)
     if not options.get("automated", True):
-        app.refresh()  # or the first comparison and the sync would each render for themselves
         app.sync()
     app.wait_synced()
     return app

@@ -22,6 +22,7 @@ from lesson_tools import (
     sync_status,
     synced,
 )
+from restricted import RestrictedCluster
 
 from pytest_argocd_lab import eventually
 
@@ -71,7 +72,13 @@ def test_the_same_commit_with_another_prefix_is_other_resources(lab):
 
 
 def test_a_random_value_makes_the_same_commit_out_of_sync_after_a_hard_refresh(lab):
-    app = synced(lab, "scenarios/generation/token", automated=False)
+    # A render is cached for one list of the cluster's APIs, so another test's CRD would void it.
+    # Argo CD watches no CRDs on a cluster that is confined to a namespace.
+    cluster = RestrictedCluster(lab)
+    cluster.grant("create,patch", "configmaps")
+    lab.repo.push("scenarios/generation/token")
+    app = cluster.app("scenarios/generation/token")
+    finish_sync(app)
     app.refresh()
     assert sync_status(app) == "Synced", "an ordinary refresh reuses the cached render"
     app.refresh(hard=True)
