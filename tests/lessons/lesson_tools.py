@@ -229,7 +229,10 @@ def gadget_of_a_new_group():
 
 
 def finish_sync(app, **options):
-    """Runs a manual sync to its end, whatever state that leaves the app in."""
+    """Runs a manual sync to its end, whatever state that leaves the app in.
+
+    Argo CD may not have seen the new objects yet. To rely on that, use `wait_synced`.
+    """
     app.sync(**options)
     eventually(lambda: phase(app) in ("Succeeded", "Failed", "Error"))
     app.refresh()

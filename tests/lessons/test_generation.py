@@ -14,7 +14,6 @@ from lesson_tools import (
     conditions,
     data,
     edit,
-    finish_sync,
     greeting,
     names,
     operation,
@@ -78,7 +77,8 @@ def test_a_random_value_makes_the_same_commit_out_of_sync_after_a_hard_refresh(l
     cluster.grant("create,patch", "configmaps")
     lab.repo.push("scenarios/generation/token")
     app = cluster.app("scenarios/generation/token")
-    finish_sync(app)
+    app.sync()
+    app.wait_synced()
     app.refresh()
     assert sync_status(app) == "Synced", "an ordinary refresh reuses the cached render"
     app.refresh(hard=True)
@@ -87,7 +87,8 @@ def test_a_random_value_makes_the_same_commit_out_of_sync_after_a_hard_refresh(l
     template = "scenarios/generation/token/templates/nonce.yaml"
     lab.repo.commit(edit(lab.repo, template, "randAlphaNum 16", '"fixed"'))
     app.refresh()
-    finish_sync(app)
+    app.sync()
+    app.wait_synced()
     app.refresh(hard=True)
     assert sync_status(app) == "Synced"
 
@@ -104,8 +105,9 @@ def test_a_dependency_with_a_range_follows_its_repository(lab, tmp_path, wanted,
     lab.repo.commit(edit(lab.repo, chart, "https://charts.invalid", publish("1.0.0")))
     lab.repo.commit(edit(lab.repo, chart, "^1.0.0", wanted))
     app = lab.app("scenarios/generation/umbrella", automated=False)
-    finish_sync(app)
-    assert (sync_status(app), data(app, "banner")) == ("Synced", {"version": "1.0.0"})
+    app.sync()
+    app.wait_synced()
+    assert data(app, "banner") == {"version": "1.0.0"}
 
     publish("1.1.0")
     app.refresh(hard=True)

@@ -55,7 +55,8 @@ def test_without_the_right_to_delete_a_prune_fails(lab):
     cluster.grant("create,patch", "configmaps")
     cluster.grant("create,patch", "serviceaccounts")
     app = cluster.app(PATH)
-    assert finish_sync(app) == "Succeeded"
+    app.sync()
+    app.wait_synced()
 
     lab.repo.commit({f"{PATH}/robot.yaml": None})
     assert finish_sync(app, prune=True) == "Failed"
@@ -63,7 +64,8 @@ def test_without_the_right_to_delete_a_prune_fails(lab):
     assert not cluster.can("delete", "serviceaccounts")
 
     cluster.grant("delete", "serviceaccounts")
-    assert finish_sync(app, prune=True) == "Succeeded"
+    app.sync(prune=True)
+    app.wait_synced()
     assert app.get("ServiceAccount", "robot") is None
 
 
