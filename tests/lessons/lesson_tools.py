@@ -142,6 +142,21 @@ def becomes(app, status):
     eventually(has_that_status)
 
 
+def await_noticed(lab, app, resource):
+    """Waits until Argo CD has seen an object's latest changes, though they are no difference.
+
+    It shows a link annotation in the app's status, and learns of an object's changes in order.
+    """
+    link = "https://noticed.invalid"
+    lab.kubectl("annotate", "-n", app.namespace, resource, f"link.argocd.argoproj.io/seen={link}")
+
+    def shows_the_link():
+        app.refresh()
+        return link in app.status["summary"].get("externalURLs", [])
+
+    eventually(shows_the_link)
+
+
 def stays(lab, claim, stock_seconds=8):
     """Watches for longer than Argo CD would take to act, which depends on the lab's timing."""
     __tracebackhide__ = True

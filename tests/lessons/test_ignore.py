@@ -6,6 +6,7 @@ for any other reason still resets it, unless RespectIgnoreDifferences=true is se
 
 import pytest
 from lesson_tools import (
+    await_noticed,
     ignoring_replicas,
     image,
     replica_history,
@@ -46,6 +47,7 @@ def test_self_heal_reverts_a_scale(lab):
 def test_an_ignored_scale_stays_and_the_app_stays_synced(lab):
     app = self_healing(lab, ignoring_replicas())
     scale(lab, app, "prod-api", 4)
+    await_noticed(lab, app, "deployment/prod-api")
     app.wait_synced()
 
     stays(
@@ -59,6 +61,7 @@ def test_an_ignored_scale_stays_and_the_app_stays_synced(lab):
 def test_with_the_respect_option_the_scale_survives_a_sync_made_for_another_reason(lab):
     app = self_healing(lab, ignoring_replicas(respect=True))
     scale(lab, app, "prod-api", 4)
+    await_noticed(lab, app, "deployment/prod-api")
     app.wait_synced()
 
     sync_for_another_reason(app)
@@ -68,6 +71,7 @@ def test_with_the_respect_option_the_scale_survives_a_sync_made_for_another_reas
 def test_without_the_respect_option_such_a_sync_resets_it(lab):
     app = self_healing(lab, ignoring_replicas(respect=False))
     scale(lab, app, "prod-api", 4)
+    await_noticed(lab, app, "deployment/prod-api")
     app.wait_synced()
     assert replicas(app, "prod-api") == 4
 
