@@ -55,7 +55,7 @@ def test_without_the_right_to_delete_a_prune_fails(lab):
     cluster.grant("create,patch", "configmaps")
     cluster.grant("create,patch", "serviceaccounts")
     app = cluster.app(PATH)
-    app.sync()
+    assert finish_sync(app) == "Succeeded"
     app.wait_synced()
 
     lab.repo.commit({f"{PATH}/robot.yaml": None})
@@ -64,7 +64,7 @@ def test_without_the_right_to_delete_a_prune_fails(lab):
     assert not cluster.can("delete", "serviceaccounts")
 
     cluster.grant("delete", "serviceaccounts")
-    app.sync(prune=True)
+    assert finish_sync(app, prune=True) == "Succeeded"
     app.wait_synced()
     assert app.get("ServiceAccount", "robot") is None
 
