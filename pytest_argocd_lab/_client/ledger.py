@@ -1,6 +1,7 @@
 """What one test made, written down first, so that any process can remove it later."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
@@ -74,8 +75,8 @@ def clear(connection: Connection, ledger: Ledger, with_repos: bool = True) -> No
         connection.beside_git('rm -rf -- "$@"', *paths)
         if LEARNERS_REPO in ledger.repos:
             connection.beside_git(INIT_REPO, LEARNERS_REPO)
-    for namespace in ledger.destinations:
-        remove_tree(folder.simulated / namespace)
+    for namespace in ledger.destinations:  # a pod that is just starting may still write there
+        shutil.rmtree(folder.simulated / namespace, ignore_errors=True)
     remove_tree(folder.work / "tests" / ledger.token)
     (folder.ledgers / f"{ledger.token}.json").unlink(missing_ok=True)
 
