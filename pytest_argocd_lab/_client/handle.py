@@ -8,6 +8,7 @@ from .._errors import LabError
 from .._kube import ApiError
 from .._objects import APPLICATION, Object, dig
 from .._waiting import DEFAULT_TIMEOUT, attempts
+from .target import Target
 from .workspace import Workspace
 
 _CASCADE = "resources-finalizer.argocd.argoproj.io"
@@ -60,12 +61,13 @@ class Handle:
         self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
 
     def refresh(self, hard: bool = False, timeout: float = DEFAULT_TIMEOUT) -> Object:
+        """A comparison that began before the request can end by taking the request away. Those of
+        one app run in turn, so the one that answers a second request is a new one."""
         __tracebackhide__ = True
-        self.ask_for_refresh(hard)
-        for _, app in self.states(timeout):
-            if not is_refreshing(app):
-                return app
-        raise AssertionError(f"Argo CD did not refresh {self.name} within {timeout:g} s.")
+        app = self._await_comparison(False, timeout)
+        if hard or not Target(self.workspace, app).is_compared(app):
+            return self._await_comparison(hard, timeout)
+        return app
 
     def sync(self, prune: bool = False) -> None:
         for _, app in self.states(DEFAULT_TIMEOUT):
@@ -148,6 +150,14 @@ class Handle:
             for status in statuses
             if "waiting" not in status["state"] or status.get("lastState")
         )
+
+    def _await_comparison(self, hard: bool, timeout: float) -> Object:
+        __tracebackhide__ = True
+        self.ask_for_refresh(hard)
+        for _, app in self.states(timeout):
+            if not is_refreshing(app):
+                return app
+        raise AssertionError(f"Argo CD did not refresh {self.name} within {timeout:g} s.")
 
     def _patch_unless_changed(self, app: Object, **fields: Object) -> bool:
         try:

@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .._application import operation_state, sync_status
+from .._application import operation_state, revisions, sync_status
 from .._errors import LabError
 from .._kube import Kube
-from .._objects import APPLICATION, Object, resource_version
+from .._objects import APPLICATION, Object, dig, resource_version
 
 
 class Track:
@@ -18,7 +18,7 @@ class Track:
         self.latest: Object | None = None
         # Each new state of an operation, with the time at which the watch saw it.
         self.states: deque[tuple[float, Object]] = deque(maxlen=1000)
-        self.was_synced_since = False  # since the last of those states
+        self._was_synced_since = False  # since the last of those states
         self._lock = threading.Lock()
 
     def see(self, app: Object) -> None:
@@ -31,10 +31,18 @@ class Track:
         state = operation_state(app)
         if state and (not self.states or self.states[-1][1] != state):
             self.states.append((time.monotonic(), state))
-            self.was_synced_since = False
-        self.was_synced_since |= sync_status(app) == "Synced"
+            self._was_synced_since = False
+        compared = revisions(dig(app, "status", "sync", default={}))
+        if compared == revisions(state.get("syncResult", {})):
+            self._was_synced_since |= sync_status(app) == "Synced"
         self.see(app)
         self.news.set()
+
+    def is_unsettled(self, app: Object, seconds: float) -> bool:
+        """Whether its operation changed within `seconds`, and no comparison has confirmed it."""
+        if not self.states or self.states[-1][1] != operation_state(app):
+            return True  # the answer to a request has overtaken the watch
+        return time.monotonic() - self.states[-1][0] < seconds and not self._was_synced_since
 
 
 class Recorder:

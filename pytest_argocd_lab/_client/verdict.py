@@ -4,11 +4,11 @@ import json
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from .. import _application as read
 from .._objects import Object, dig
 from .handle import Handle, is_refreshing
+from .target import Target
 
 # A hopeless state counts only if it outlasts this, and a further refresh: Argo CD's status
 # trails the cluster for a moment after each step.
@@ -24,14 +24,17 @@ _REJECTED = re.compile(
 _NO_SUCH_IMAGE = re.compile(r"\.invalid[/:]|not found|does not exist")
 
 
-@dataclass
 class Wait:
-    handle: Handle
-    wanted_revisions: list[set[str]] = field(default_factory=list)
-    failed_attempts: set[int] = field(default_factory=set)
-    _retries_before: int = 0
-    _next_look: float = 2
-    _trouble: str | None = None
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
+        app = handle.read()
+        self._target = Target(handle.workspace, app)
+        self._failed_attempts: set[int] = set()
+        # The test may have mended the cause of those since.
+        retries = read.operation_state(app).get("retryCount", 0)
+        self._retries_before = retries if read.is_operating(app) else 0
+        self._next_look = 2.0
+        self._trouble: str | None = None
 
     def until(
         self,
@@ -41,16 +44,12 @@ class Wait:
     ) -> tuple[Object, str | None]:
         """The last state seen and, unless the wait is over, why not."""
         handle = self.handle
-        app = handle.read()
-        self.wanted_revisions = [self._tips(source) for source in read.sources(app["spec"])]
-        if read.is_operating(app):  # the test may have mended the cause of those since
-            self._retries_before = read.operation_state(app).get("retryCount", 0)
         handle.ask_for_refresh()
         doubted_at = asked_at = None
         for spent, app in handle.states(timeout):
             if is_refreshing(app):
                 continue
-            if not self._is_current(app):
+            if not self._target.is_compared(app):
                 if asked_at is None or spent - asked_at > 1:
                     asked_at = spent
                     handle.ask_for_refresh()
@@ -65,12 +64,11 @@ class Wait:
                 doubted_at = time.monotonic()
             elif time.monotonic() - doubted_at > _CONFIRM_SECONDS and not self._may_trail(app):
                 app, self._next_look = handle.refresh(), 0
-                if not is_over(app) and why_hopeless(app, spent):
+                if not is_over(app) and why_hopeless(app, spent) and not self._may_trail(app):
                     return app, f"that can no longer happen: {reason}"
                 doubted_at = None
-        stale = (
-            "" if self._is_current(app) else ", and has not been compared with the current commit"
-        )
+        is_stale = not self._target.is_compared(app)
+        stale = ", and has not been compared with the current commit" * is_stale
         return app, f"it is not so after {timeout:g} s{stale}"
 
     def is_synced(self, app: Object) -> bool:
@@ -79,7 +77,7 @@ class Wait:
 
     def has_failed(self, app: Object) -> bool:
         return bool(_errors(app, _OWN_HICCUP)) or (
-            read.has_failed_attempt(app) and self._operates_on_current(app)
+            read.has_failed_attempt(app) and self._target.is_operated_on(app)
         )
 
     def why_never_synced(self, app: Object, spent: float) -> str | None:
@@ -97,57 +95,31 @@ class Wait:
         return "it is Synced" if read.sync_status(app) == "Synced" else _why_no_sync_comes(app)
 
     def _may_trail(self, app: Object) -> bool:
-        states = self.handle.track.states
-        is_recent = not states or time.monotonic() - states[-1][0] < _CONFIRM_SECONDS_AFTER_A_SYNC
         applied = {
             read.label(r) for r in read.sync_results(app) if r.get("status") != "PruneSkipped"
         }
         pending = {read.label(r) for r in read.resources(app) if r.get("status") == "OutOfSync"}
         return (
-            is_recent
-            and not self.handle.track.was_synced_since
+            self.handle.track.is_unsettled(app, _CONFIRM_SECONDS_AFTER_A_SYNC)
             and read.phase(app) == "Succeeded"
             and bool(applied & pending)
-            and self._operates_on_current(app)
+            and self._target.is_operated_on(app)
         )
-
-    def _tips(self, source: Object) -> set[str]:
-        """The SHAs that stand for a source's revision. Empty where the lab cannot tell."""
-        refs = self.handle.workspace.refs(source["repoURL"])
-        name = source.get("targetRevision") or "HEAD"
-        names = [name, f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}"]
-        return {refs[ref] for ref in names if ref in refs}
-
-    def _are_wanted(self, revisions: list[str]) -> bool:
-        pairs = zip(self.wanted_revisions, [*revisions, *[""] * 99], strict=False)
-        return all(not tips or revision in tips for tips, revision in pairs)
-
-    def _is_current(self, app: Object) -> bool:
-        if read.errors(app) and read.sync_status(app) not in ("Synced", "OutOfSync"):
-            return True  # the refresh got no further than this
-        sync = dig(app, "status", "sync", default={})
-        compared, spec = sync.get("comparedTo", {}), app["spec"]
-        return self._are_wanted(read.revisions(sync)) and _essence(compared) == _essence(spec)
-
-    def _operates_on_current(self, app: Object) -> bool:
-        result = read.operation_state(app).get("syncResult")
-        if not result:
-            return True
-        same = read.without_empties(read.sources(result)) == _essence(app["spec"])[0]
-        return same and self._are_wanted(read.revisions(result))
 
     def _why_retries_are_futile(self, app: Object) -> str | None:
         state = read.operation_state(app)
         follows_git = dig(state, "operation", "retry", "refresh")
-        if not read.has_failed_attempt(app) or (follows_git and not self._operates_on_current(app)):
+        if not read.has_failed_attempt(app) or (
+            follows_git and not self._target.is_operated_on(app)
+        ):
             return None
         refused = [r for r in read.sync_results(app) if r.get("status") == "SyncFailed"]
         if any(_REJECTED.search(each.get("message", "")) for each in [state, *refused]):
             return "the operation retries a manifest that will be refused each time"
         is_new = state.get("retryCount", 0) > self._retries_before
         if is_new and read.awaits_retry(app) and read.failed_hooks(app):
-            self.failed_attempts.add(state["retryCount"])
-        if len(self.failed_attempts) > 1 and read.awaits_retry(app):
+            self._failed_attempts.add(state["retryCount"])
+        if len(self._failed_attempts) > 1 and read.awaits_retry(app):
             return "a hook failed, and failed again when Argo CD retried it"
         return None
 
@@ -170,17 +142,6 @@ class Wait:
             if live and (image := _missing_image(live, self.handle.pods_of(live))):
                 return f"the image {image} of {read.label(entry)} cannot be pulled"
         return None
-
-
-def _essence(holder: Object) -> list[object]:
-    destination = holder.get("destination", {})
-    return read.without_empties(  # type: ignore[no-any-return]
-        [
-            read.sources(holder),
-            destination.get("namespace") or "",
-            holder.get("ignoreDifferences") or [],
-        ]
-    )
 
 
 def _errors(app: Object, but_for: re.Pattern[str]) -> list[Object]:

@@ -45,6 +45,24 @@ def test_update_and_sync_return_once_argo_cd_has_taken_them_up(lab):
     assert app.status["operationState"]["startedAt"]
 
 
+@pytest.mark.parametrize("hard", [False, True])
+def test_a_refresh_is_not_answered_by_a_comparison_that_began_before_it(lab, monkeypatch, hard):
+    app = app_of(lab, config_map(), automated=False)
+    app.refresh()
+    sha = lab.repo.commit({"all.yaml": config_map(mode="new")})
+    # Simulated: such a comparison takes the first request away, and leaves the status as it was.
+    asked, ask = [], app._handle.ask_for_refresh
+
+    def lose_the_first(is_hard):
+        asked.append(is_hard)
+        if len(asked) > 1:
+            ask(is_hard)
+
+    monkeypatch.setattr(app._handle, "ask_for_refresh", lose_the_first)
+    app.refresh(hard)
+    assert (app.status["sync"]["revision"], asked) == (sha, [False, hard])
+
+
 def test_a_commit_that_changes_no_manifest_passes_with_no_operation(lab):
     app = app_of(lab, config_map())
     app.wait_synced()

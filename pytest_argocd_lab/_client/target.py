@@ -1,0 +1,49 @@
+"""Whether an Application's status speaks of the current commit and spec, or of earlier ones."""
+
+from .. import _application as read
+from .._objects import Object, dig
+from .workspace import Workspace
+
+
+class Target:
+    """The commits that an app's sources name at this moment."""
+
+    def __init__(self, workspace: Workspace, app: Object) -> None:
+        self._tips = [_tips(workspace, source) for source in read.sources(app["spec"])]
+
+    def is_compared(self, app: Object) -> bool:
+        if read.errors(app) and read.sync_status(app) not in ("Synced", "OutOfSync"):
+            return True  # the refresh got no further than this
+        sync = dig(app, "status", "sync", default={})
+        compared, spec = sync.get("comparedTo", {}), app["spec"]
+        return self._are_tips(read.revisions(sync)) and _essence(compared) == _essence(spec)
+
+    def is_operated_on(self, app: Object) -> bool:
+        result = read.operation_state(app).get("syncResult")
+        if not result:
+            return True
+        same = read.without_empties(read.sources(result)) == _essence(app["spec"])[0]
+        return same and self._are_tips(read.revisions(result))
+
+    def _are_tips(self, revisions: list[str]) -> bool:
+        pairs = zip(self._tips, [*revisions, *[""] * 99], strict=False)
+        return all(not tips or revision in tips for tips, revision in pairs)
+
+
+def _tips(workspace: Workspace, source: Object) -> set[str]:
+    """The SHAs that stand for a source's revision. Empty where the lab cannot tell."""
+    refs = workspace.refs(source["repoURL"])
+    name = source.get("targetRevision") or "HEAD"
+    names = [name, f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}"]
+    return {refs[ref] for ref in names if ref in refs}
+
+
+def _essence(holder: Object) -> list[object]:
+    destination = holder.get("destination", {})
+    return read.without_empties(  # type: ignore[no-any-return]
+        [
+            read.sources(holder),
+            destination.get("namespace") or "",
+            holder.get("ignoreDifferences") or [],
+        ]
+    )
