@@ -38,6 +38,13 @@ def phase(app):
     return operation(app).get("phase")
 
 
+def sync_results(app):
+    """What the last operation did to each resource. Empty until it has succeeded."""
+    state = operation(app)
+    results = state["syncResult"]["resources"] if state.get("phase") == "Succeeded" else []
+    return {result["name"]: result["status"] for result in results}
+
+
 def conditions(app):
     return [condition["type"] for condition in app.status.get("conditions", [])]
 
@@ -189,6 +196,13 @@ def await_held_pod(app):
         )
 
     return eventually(held_pod)
+
+
+def await_held_sync(app, deployment):
+    """Waits until the operation has gone as far as it will while that Deployment is unready."""
+    await_held_pod(app)
+    waiting = f"waiting for healthy state of apps/Deployment/{deployment}"
+    eventually(lambda: waiting in operation(app)["message"] or phase(app) != "Running")
 
 
 def release(lab, app):

@@ -6,6 +6,7 @@ manual sync, by selfHeal, and by the automated sync of any new commit.
 
 import pytest
 from lesson_tools import (
+    await_noticed,
     awaiting_prune,
     becomes,
     data,
@@ -15,6 +16,7 @@ from lesson_tools import (
     names,
     patch,
     stays,
+    sync_results,
     sync_status,
     synced,
 )
@@ -91,10 +93,14 @@ def test_self_heal_reverts_drift_and_runs_no_hook(lab):
 
 def test_self_heal_does_not_prune(lab):
     app = synced(lab, PAINT, self_heal=True)
-    lab.repo.commit({f"{PAINT}/spare.yaml": None})
-    repaint(lab, app)
+    green = edit(lab.repo, f"{PAINT}/paint.yaml", "blue", "green")
+    lab.repo.commit(green | {f"{PAINT}/spare.yaml": None})
     app.refresh()
-    eventually(lambda: colour(app) == "blue")
+    eventually(lambda: colour(app) == "green" and sync_results(app))
+
+    repaint(lab, app)  # the commit has had its sync, so the next one is selfHeal's
+    healed = eventually(lambda: colour(app) == "green" and sync_results(app))
+    assert healed == {"paint": "Synced", "spare": "PruneSkipped"}
     assert awaiting_prune(app) == ["spare"]
     assert app.get("ConfigMap", "spare")
 
@@ -107,6 +113,7 @@ def test_self_heal_does_not_prune(lab):
 def test_an_annotation_that_git_does_not_declare_is_no_drift(lab):
     app = synced(lab, WEB, self_heal=True)
     annotate_pods(lab, app, {"example.com/restarted": "today"})
+    await_noticed(lab, app, "deployment/web")
     app.wait_synced()
     stays(
         lab,
@@ -128,6 +135,7 @@ def test_a_defaulted_or_added_field_is_no_drift_and_a_rewritten_one_is(lab):
 
     # kubectl stands in for an operator here, under that field manager's name.
     patch(lab, app, "deployment/web", {"spec": {"minReadySeconds": 1}}, by="operator")
+    await_noticed(lab, app, "deployment/web")
     app.wait_synced()
     stays(lab, lambda: sync_status(app) == "Synced")
 
@@ -142,6 +150,7 @@ def test_rollout_undo_is_overwritten_and_git_revert_lasts(lab):
 
     lab.kubectl("rollout", "undo", "-n", app.namespace, "deployment/web")
     eventually(lambda: image(app, "web") == "nginx:1.28-alpine")
+    app.wait_synced()
 
     lab.repo.revert(upgrade)
     app.wait_synced()

@@ -105,6 +105,7 @@ def test_a_dependency_with_a_range_follows_its_repository(lab, tmp_path, wanted,
     lab.repo.commit(edit(lab.repo, chart, "https://charts.invalid", publish("1.0.0")))
     lab.repo.commit(edit(lab.repo, chart, "^1.0.0", wanted))
     app = lab.app("scenarios/generation/umbrella", automated=False)
+    becomes(app, "OutOfSync")  # two renders at once would fetch the dependency into one folder
     app.sync()
     app.wait_synced()
     assert data(app, "banner") == {"version": "1.0.0"}

@@ -7,7 +7,7 @@ about five minutes, and a commit that mends the hook has to wait behind those re
 import pytest
 from lesson_tools import (
     NO_RETRY,
-    await_held_pod,
+    await_held_sync,
     data,
     edit,
     failing_hook,
@@ -146,7 +146,7 @@ def test_a_postsync_hook_runs_only_once_the_app_is_healthy(lab):
     held = held_unready(lab.repo, "waves/app.yaml") | {"waves/smoke.yaml": None}
     lab.repo.commit(held | hook(lab, "PostSync"))
     app = lab.app("waves")
-    await_held_pod(app)
+    await_held_sync(app, "app")
     stays(lab, lambda: not app.get("Job", "postsync"))
 
     release(lab, app)

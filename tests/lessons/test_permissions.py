@@ -7,7 +7,7 @@ applied.
 import json
 
 import pytest
-from lesson_tools import conditions, finish_sync, names, operation
+from lesson_tools import becomes, conditions, finish_sync, names, operation
 from restricted import RestrictedCluster
 
 pytestmark = pytest.mark.permissions
@@ -74,6 +74,7 @@ def test_a_project_that_denies_a_kind_blocks_the_whole_sync(lab):
     name = lab.namespace()
     project(lab, name, namespaceResourceBlacklist=[{"group": "", "kind": "ServiceAccount"}])
     app = lab.app(PATH, namespace=name, automated=False, spec={"project": name})
+    becomes(app, "OutOfSync")  # Argo CD knows the project
 
     assert finish_sync(app) == "Failed"
     assert "ServiceAccount is not permitted in project" in messages(app)

@@ -7,6 +7,7 @@ healthy before the next begins. Nothing waits for the last wave.
 import pytest
 from lesson_tools import (
     await_held_pod,
+    await_held_sync,
     edit,
     health,
     held_unready,
@@ -52,7 +53,7 @@ def test_an_unready_wave_holds_back_the_next(lab):
     lab.repo.push("waves")
     lab.repo.commit(held_unready(lab.repo, "waves/app.yaml"))
     app = lab.app("waves")
-    await_held_pod(app)
+    await_held_sync(app, "app")
 
     def smoke_waits():
         assert not app.get("Job", "smoke"), "waves/smoke.yaml needs a later wave than app.yaml"
