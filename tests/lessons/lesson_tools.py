@@ -249,12 +249,15 @@ def crd(group, kind="Gadget"):
     }
 
 
-def gadget_of_a_new_group():
-    """A custom resource whose group no other test uses, and the CRD that it lacks."""
-    group = f"g{secrets.token_hex(4)}.argocd-lab.test"
-    return {"apiVersion": f"{group}/v1", "kind": "Gadget", "metadata": {"name": "gadget"}}, crd(
-        group
-    )
+def gadget_of_a_new_kind():
+    """A custom resource and the CRD that it lacks. No other test uses its group or its kind.
+
+    Where another group has a kind of the same name, Argo CD's error points at that one.
+    """
+    token = secrets.token_hex(4)
+    group, kind = f"g{token}.argocd-lab.test", f"Gadget{token}"
+    gadget = {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "gadget"}}
+    return gadget, crd(group, kind)
 
 
 def finish_sync(app, **options):

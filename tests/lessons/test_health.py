@@ -12,7 +12,7 @@ from lesson_tools import (
     crd,
     edit,
     finish_sync,
-    gadget_of_a_new_group,
+    gadget_of_a_new_kind,
     health,
     phase,
     sync_status,
@@ -53,7 +53,7 @@ def test_a_pod_that_cannot_start_is_synced_and_progressing_and_then_degraded(lab
 @pytest.mark.myth("A kind without a health check has the health Unknown.")
 @pytest.mark.lab_needs("argocd-cli")
 def test_a_kind_without_a_health_check_has_no_health_and_is_ignored(lab):
-    gadget, definition = gadget_of_a_new_group()
+    gadget, definition = gadget_of_a_new_kind()
     lab.apply(definition)
     lab.repo.push(WEB)
     lab.repo.commit({f"{WEB}/gadget.yaml": gadget | {"status": {"phase": "Broken"}}})
@@ -61,16 +61,14 @@ def test_a_kind_without_a_health_check_has_no_health_and_is_ignored(lab):
     app.wait_synced()
 
     assert lab.observe("the app's health", health(app)) == "Healthy"
-    shown = json.loads(lab.argocd("app", "get", app.name, "-o", "json").stdout)["status"][
-        "resources"
-    ]
-    by_kind = {resource["kind"]: resource.get("health", {}).get("status") for resource in shown}
-    assert lab.observe("by kind", by_kind) == {"Deployment": "Healthy", "Gadget": None}
+    shown = json.loads(lab.argocd("app", "get", app.name, "-o", "json").stdout)["status"]
+    by_name = {each["name"]: each.get("health", {}).get("status") for each in shown["resources"]}
+    assert lab.observe("by resource", by_name) == {"web": "Healthy", "gadget": None}
 
 
 @pytest.mark.myth("A missing CRD gives the health Unknown.")
 def test_a_missing_crd_is_healthy_before_3_4_and_missing_since(lab):
-    gadget, definition = gadget_of_a_new_group()
+    gadget, definition = gadget_of_a_new_kind()
     lab.repo.commit({"gadget/gadget.yaml": gadget})
     app = lab.app("gadget", automated=False)
     app.refresh()

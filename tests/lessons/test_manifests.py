@@ -12,7 +12,7 @@ from lesson_tools import (
     conditions,
     edit,
     finish_sync,
-    gadget_of_a_new_group,
+    gadget_of_a_new_kind,
     operation,
     phase,
     sync_status,
@@ -83,7 +83,7 @@ def test_a_missing_namespace_fails_the_sync(lab):
 
 
 def test_a_missing_crd_fails_the_sync(lab):
-    gadget, crd = gadget_of_a_new_group()
+    gadget, crd = gadget_of_a_new_kind()
     lab.repo.commit({"gadget/gadget.yaml": gadget})
     app = lab.app("gadget", namespace=lab.namespace(), automated=False)
     assert "no matches for kind" in dry_run(lab, "gadget", app.namespace)
