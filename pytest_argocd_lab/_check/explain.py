@@ -1,6 +1,5 @@
 """`argocd-lab explain`: a Helm value of the user's own Application. It never syncs."""
 
-import tempfile
 from pathlib import Path
 
 from .. import _aiming
@@ -11,6 +10,7 @@ from .._errors import LabError
 from .._insight import helm_keys
 from .._insight.explain_value import explain_value
 from .._insight.secrets import masker_for
+from .._lifecycle import places
 from .._lifecycle.running import temporary
 from .._objects import Object
 from .._settings import Settings
@@ -28,8 +28,8 @@ def explain(
         problem = f"holds no Application {name}" if name else "holds several Applications"
         raise LabError(f"{file} {problem}. Name one with --app: {', '.join(given.apps)}.")
     name = name or next(iter(given.apps))
-    with tempfile.TemporaryDirectory(prefix="argocd-check-") as scratch:
-        origin = Origin(repo, [given.files[name]], list(given.apps.values()), Path(scratch))
+    with places.scratch() as scratch:
+        origin = Origin(repo, [given.files[name]], list(given.apps.values()), scratch)
         path = given.files[name].resolve()
         shown = (
             path.relative_to(origin.root) if path.is_relative_to(origin.root) else given.files[name]

@@ -1,6 +1,5 @@
 """A whole check: a fresh lab for each cluster that the apps aim at."""
 
-import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +10,7 @@ from .._client.connection import Connection
 from .._client.workspace import Workspace
 from .._errors import LabError
 from .._insight.findings import NotJudged
+from .._lifecycle import places
 from .._lifecycle.running import temporary
 from .._masking import Masker
 from .._objects import Object, dig, manifest
@@ -68,8 +68,8 @@ def check(request: Request, settings: Settings, progress: Progress) -> Object:
     )
     verdicts: list[Object] = []
     simulated: set[str] = set()
-    with tempfile.TemporaryDirectory(prefix="argocd-check-") as scratch:
-        origin = Origin(request.repo, list(given.files.values()), apps, Path(scratch))
+    with places.scratch() as scratch:
+        origin = Origin(request.repo, list(given.files.values()), apps, scratch)
         stages = [_Stage(origin.tree, apps, projects)]
         if request.earlier:
             tree = origin.tree_at(request.earlier)

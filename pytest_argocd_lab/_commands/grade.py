@@ -1,6 +1,5 @@
 """`argocd-lab grade`."""
 
-import tempfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from .._backends.cluster import access
 from .._errors import LabError
 from .._grade import run
 from .._grade.work import Work
-from .._lifecycle import kept
+from .._lifecycle import kept, places
 from .._progress import progress_display
 from .._record import LabFolder
 from . import parser
@@ -21,9 +20,9 @@ def grade(arguments: Namespace) -> int:
             f"{arguments.folder} is not a folder. Name the one with precedence.json in it."
         )
     repo = str(arguments.repo.resolve()) if arguments.repo else None
-    with tempfile.TemporaryDirectory(prefix="argocd-grade-") as scratch:
-        kubeconfig, kubectl = _cluster(arguments, Path(scratch))
-        result = run.grade(arguments.folder, Work(kubeconfig, kubectl, Path(scratch), repo))
+    with places.scratch() as scratch:
+        kubeconfig, kubectl = _cluster(arguments, scratch)
+        result = run.grade(arguments.folder, Work(kubeconfig, kubectl, scratch, repo))
     if arguments.json:
         print_json(result)
     else:

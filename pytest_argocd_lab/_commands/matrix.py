@@ -1,12 +1,12 @@
 """`argocd-lab matrix`."""
 
 import sys
-import tempfile
 from argparse import Namespace
 from pathlib import Path
 from xml.etree import ElementTree
 
 from .._files import read_json
+from .._lifecycle import places
 from .._objects import Object
 from .._processes import spawn
 from .._results import page, store
@@ -31,8 +31,8 @@ def matrix(arguments: Namespace) -> int:
     given = vars(arguments)
     options = [f"--{key.replace('_', '-')}={given[key]}" for key in _PASSED_ON if given[key]]
     options += ["--lab-no-sandbox"] * arguments.lab_no_sandbox + arguments.for_pytest
-    with tempfile.TemporaryDirectory(prefix="argocd-matrix-") as scratch:
-        runs = [_run(each, options, Path(scratch), arguments.out) for each in wanted.values()]
+    with places.scratch() as scratch:
+        runs = [_run(each, options, scratch, arguments.out) for each in wanted.values()]
     if arguments.lab_report:
         page.write(runs, arguments.lab_report)
     if arguments.json:
@@ -55,7 +55,11 @@ def _run(settings: Settings, options: list[str], scratch: Path, out: Path | None
     ]
     command = [sys.executable, "-P", "-m", "pytest_argocd_lab", "lessons", *options, *own]
     with spawn(command, None, stdout=sys.stderr) as process:
-        status = process.wait()
+        try:
+            status = process.wait()
+        finally:  # when interrupted: the run must not outlive this command, or its folder
+            process.terminate()
+            process.wait()
     asked = {
         "argocd_version": settings.version,
         "backend": settings.backend,
