@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,27 +20,29 @@ def run(
     input: str = "",
     check: bool = True,
     timeout: float | None = 300,
+    around: Callable[[int], AbstractContextManager[object]] = nullcontext,
 ) -> subprocess.CompletedProcess[str]:
+    """`around` gets the process id, and is entered for as long as the program runs."""
     __tracebackhide__ = True
     command = [str(part) for part in args]
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     try:
-        done = subprocess.run(
-            command,
-            env=env,
-            cwd=cwd,
-            input=input,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=timeout,
+        process = subprocess.Popen(
+            command, env=env, cwd=cwd, encoding="utf-8", errors="replace", **pipes
         )
     except OSError as error:
         raise LabError(f"Cannot run {command[0]}: {error.strerror}.") from None
-    except subprocess.TimeoutExpired:
-        raise LabError(f"{' '.join(command[:4])} did not end within {timeout:g} s.") from None
-    if check and done.returncode:
-        raise CommandFailed(done.returncode, command, done.stdout, done.stderr)
-    return done
+    with process:
+        try:
+            with around(process.pid):
+                stdout, stderr = process.communicate(input, timeout)
+        except subprocess.TimeoutExpired:
+            raise LabError(f"{' '.join(command[:4])} did not end within {timeout:g} s.") from None
+        finally:
+            process.kill()
+    if check and process.returncode:
+        raise CommandFailed(process.returncode, command, stdout, stderr)
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
 def spawn(args: Arguments, log: Path | None, **options: Any) -> subprocess.Popen[bytes]:

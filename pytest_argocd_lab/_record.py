@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ class LabFolder:
         self.argocd_kubeconfig = path / "kubeconfig-argocd"  # `argocd --core` needs its namespace
         self.server_address = path / "argocd-server.json"
         self.ledgers = path / "ledgers"
+        self.errands = path / "errands"  # a file for each command that is running
         self.namespaces = path / "namespaces"  # an empty file for each name that the lab made up
         self.simulated = path / "simulated"
         self.cluster = path / "cluster.json"  # what the lab made in or of a real cluster
@@ -70,6 +72,20 @@ class LabFolder:
         if self.failure.exists():
             raise LabError(self.failure.read_text(encoding="utf-8"))
 
+    def why_down(self) -> str | None:
+        """For a lab that has started."""
+        with suppress(FileNotFoundError):
+            return self.failure.read_text(encoding="utf-8")
+        if not (request := read_json(self.request)):
+            return f"The lab {self.id} was ended while it was in use."
+        if request["settings"]["backend"] == "embedded" and not self.has_keeper():
+            return "The lab's keeper has died or was ended, and the simulated node with it."
+        return None
+
+    def raise_if_down(self) -> None:
+        if reason := self.why_down():
+            raise LabError(reason)
+
     def is_borrowed(self) -> bool:
         """Whether the cluster was there before the lab, and stays after it."""
         return bool(read_json(self.cluster, {}).get("borrowed"))
@@ -77,6 +93,15 @@ class LabFolder:
     def keeper(self) -> int | None:
         pid: int | None = read_json(self.keeper_pid)
         return pid
+
+    def has_keeper(self) -> bool:
+        import psutil
+
+        pid = self.keeper()
+        try:
+            return pid is not None and str(self.path) in psutil.Process(pid).cmdline()
+        except psutil.Error:
+            return False
 
     def _read(self, path: Path) -> Any:
         try:

@@ -5,6 +5,7 @@ import reprlib
 import textwrap
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Event
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from ._errors import LabError
 
 T = TypeVar("T")
 DEFAULT_TIMEOUT = 60.0
+_guards: list[Callable[[], None]] = []
 
 
 def attempts(seconds: float, news: Event | None = None, longest: float = 0.25) -> Iterator[float]:
@@ -28,6 +30,16 @@ def attempts(seconds: float, news: Event | None = None, longest: float = 0.25) -
         if spent >= seconds:
             return
         news.wait(min(0.02 + spent / 5, longest, seconds - spent))
+
+
+@contextmanager
+def guarded_by(guard: Callable[[], None]) -> Iterator[None]:
+    """Meanwhile, what `guard` raises ends a test's waits, whatever they look at."""
+    _guards.append(guard)
+    try:
+        yield
+    finally:
+        _guards.remove(guard)
 
 
 def eventually(fn: Callable[[], T | None], timeout: float = DEFAULT_TIMEOUT) -> T:
@@ -59,6 +71,8 @@ def consistently(fn: Callable[[], object], seconds: float = DEFAULT_TIMEOUT) -> 
 def _look(fn: Callable[[], T]) -> tuple[T | None, str]:
     if not callable(fn):
         raise LabError(f"A wait needs a function, not the value {fn!r}. Put `lambda:` before it.")
+    for guard in _guards:
+        guard()
     try:
         result = fn()
     except AssertionError as error:

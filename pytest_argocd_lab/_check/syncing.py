@@ -58,7 +58,7 @@ class Pass:
         """Gives up on what is left once nothing has changed for `patience` seconds."""
         self._all = {subject.name: _Progress(subject) for subject in subjects}
         for _ in attempts(max(patience, 180) * 10):
-            self._folder.raise_failure()
+            self._folder.raise_if_down()
             apps = {a["metadata"]["name"]: a for a in self._kube.list(APPLICATION, self._namespace)}
             stand_ins.provide_volumes(self._kube)
             good = sum(read.phase(app) == "Succeeded" for app in apps.values())

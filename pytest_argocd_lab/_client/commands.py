@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
+from .. import _errands
 from .._errors import CommandFailed, LabError
 from .._kube import Kube
 from .._needs import ARGOCD_CLI
@@ -91,11 +92,14 @@ class Commands:
             return {**common, **login.variables(self._folder, self._record, self._kube)}
 
     def _run(
-        self, args: Arguments, variables: dict[str, str], **options: Any
+        self, args: Arguments, variables: dict[str, str], check: bool = True, **options: Any
     ) -> CompletedProcess[str]:
         __tracebackhide__ = True
-        try:
-            return run(args, env={**self.environment(), **variables}, **options)
-        except CommandFailed:
-            self._folder.raise_failure()
-            raise
+        self._folder.raise_if_down()
+        env, around = {**self.environment(), **variables}, partial(_errands.noted, self._folder)
+        done = run(args, env=env, check=False, around=around, **options)
+        if done.returncode:
+            self._folder.raise_if_down()
+            if check:
+                raise CommandFailed(done.returncode, done.args, done.stdout, done.stderr)
+        return done

@@ -20,9 +20,10 @@ class Connection:
         self.folder = folder
         self.untimed = untimed
         self.record = folder.read_record()
+        self.is_kept = folder.owner() is None
         self.version = Version(self.record.argocd_version)
         self.namespace = self.record.argocd_namespace
-        self.kube = Kube(folder.kubeconfig, folder.raise_failure)
+        self.kube = Kube(folder.kubeconfig, folder.raise_if_down)
         self.commands = Commands(folder, self.record, self.kube, untimed)
 
     @cached_property

@@ -40,7 +40,7 @@ class Handle:
         """The time spent and the Application, whenever it may have changed."""
         read_at = float("-inf")
         for spent in attempts(seconds, self.track.news):
-            self.connection.folder.raise_failure()
+            self.connection.folder.raise_if_down()
             if spent - read_at > 2:  # in case the watch has been cut
                 read_at = spent
                 self.remind(self.read())
@@ -119,7 +119,7 @@ class Handle:
             self.patch({"metadata": {"finalizers": others + [_CASCADE] * cascade}})
         self.kube.delete(APPLICATION, self.name, self.connection.namespace)
         for _ in attempts(timeout, self.track.news):
-            self.connection.folder.raise_failure()
+            self.connection.folder.raise_if_down()
             if not (left := self.find()):
                 return
             app = left

@@ -19,7 +19,7 @@ _SESSION = "api/v1/session"
 def variables(folder: LabFolder, record: Record, kube: Kube) -> dict[str, str]:
     namespace = record.argocd_namespace
     if record.backend == "embedded":
-        folder.raise_failure()
+        folder.raise_if_down()
         os.kill(read_json(folder.keeper_pid), signal.SIGUSR1)  # starts argocd-server, once
         token = _log_in(folder, kube, namespace, lambda login: _post_to_process(folder, login))
         server = read_json(folder.server_address)
@@ -33,7 +33,7 @@ def variables(folder: LabFolder, record: Record, kube: Kube) -> dict[str, str]:
 
 def _log_in(folder: LabFolder, kube: Kube, namespace: str, post: Callable[[Object], Object]) -> str:
     for _ in attempts(120, longest=0.1):
-        folder.raise_failure()
+        folder.raise_if_down()
         if secret := kube.get("Secret", "argocd-initial-admin-secret", namespace):
             password = base64.b64decode(secret["data"]["password"]).decode()
             if token := post({"username": "admin", "password": password}).get("token"):

@@ -176,13 +176,15 @@ class Workspace:
         try:
             for name in self.ledger.apps:
                 self.connection.recorder.forget(name)
+            if self.connection.folder.why_down():
+                return
             if keep:
                 self.ledger.kept = True
                 self.save()
                 self.label_namespaces()
-            elif not self.connection.folder.failure.exists():
+            else:
                 # Repos with names of their own are in nobody's way until the lab ends.
-                outlives = self.connection.folder.owner() is None or self._literal_names
+                outlives = self.connection.is_kept or self._literal_names
                 ledgers.clear(self.connection, self.ledger, with_repos=bool(outlives))
         finally:
             if self._literal_names:

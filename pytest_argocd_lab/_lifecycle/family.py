@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from .. import _errands
 from .._errors import LabError
 from .._record import LabFolder
 from .._waiting import attempts
@@ -25,17 +26,9 @@ def is_alive(pid: int) -> bool:
         return False
 
 
-def has_keeper(folder: LabFolder) -> bool:
-    pid = folder.keeper()
-    try:
-        return pid is not None and str(folder.path) in psutil.Process(pid).cmdline()
-    except psutil.Error:
-        return False
-
-
 def members(folder: LabFolder) -> list[psutil.Process]:
     session, found = folder.keeper(), []
-    is_certain = has_keeper(folder)
+    is_certain = folder.has_keeper()
     real_path = folder.path.resolve()
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):
@@ -59,6 +52,7 @@ def end(folder: LabFolder) -> None:
                 process.kill()
                 killed.add(process)
         if not any(is_running(process) for process in killed) and not members(folder):
+            _errands.end(folder)
             return
     pids = ", ".join(str(process.pid) for process in killed if is_running(process))
     raise LabError(f"These processes of the lab {folder.id} did not end: {pids}.")

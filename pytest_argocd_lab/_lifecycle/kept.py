@@ -5,16 +5,16 @@ from dataclasses import replace
 from .._errors import LabError
 from .._record import LabFolder
 from .._settings import Settings
-from . import family, places
+from . import places
 
 
 def why_unusable(folder: LabFolder) -> str | None:
     if folder.failure.exists():
         return folder.failure.read_text(encoding="utf-8").splitlines()[0]
     if not folder.ready.exists():
-        return "it is starting" if family.has_keeper(folder) else "its start was cut off"
+        return "it is starting" if folder.has_keeper() else "its start was cut off"
     if folder.settings().backend == "embedded":
-        return None if family.has_keeper(folder) else "its processes have ended"
+        return None if folder.has_keeper() else "its processes have ended"
     from .._kube import Kube
 
     return None if Kube(folder.kubeconfig).is_ready() else "its cluster does not answer"

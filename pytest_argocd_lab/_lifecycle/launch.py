@@ -19,13 +19,21 @@ def begin(
     folder: LabFolder, settings: Settings, owner: int | None, env: Mapping[str, str] = os.environ
 ) -> bool:
     """False if another process of the same run has begun already."""
+    variable = "TMPDIR" if owner else "XDG_STATE_HOME"
+    if os.pathsep in str(folder.path):
+        raise LabError(
+            f"The lab's folder cannot be in {folder.path.parent}, since KUBECONFIG takes "
+            f"`{os.pathsep}` for a separator. Set {variable} to a path without one."
+        )
     try:
         folder.path.parent.mkdir(parents=True, exist_ok=True)
         folder.path.mkdir(0o700)
     except FileExistsError:
         return False
     except OSError as error:
-        raise LabError(f"Cannot create the lab's folder: {error}. Set TMPDIR to another.") from None
+        raise LabError(
+            f"Cannot create the lab's folder: {error}. Set {variable} to another."
+        ) from None
     folder.write_request(settings, owner)
     folder.progress.touch()
     command = [sys.executable, "-P", "-m", f"{__package__}.keeper", str(folder.path)]
@@ -39,14 +47,14 @@ def await_ready(
     folder: LabFolder, progress: Progress, meanwhile: Callable[[], object] = lambda: None
 ) -> None:
     """Downloads may take any time, so only the keeper's death or failure ends the wait."""
-    from . import family, removal
+    from . import removal
 
     with suppress(LabError):
         removal.sweep(progress)
     meanwhile()
     shown = 0
     for spent in attempts(float("inf"), longest=0.03):
-        is_alive = family.has_keeper(folder) or (folder.keeper() is None and spent < 30)
+        is_alive = folder.has_keeper() or (folder.keeper() is None and spent < 30)
         if folder.progress.exists():
             lines = folder.progress.read_text(encoding="utf-8").split("\n")[:-1]
             for line in lines[shown:]:

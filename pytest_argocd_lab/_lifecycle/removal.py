@@ -1,9 +1,11 @@
 """Ending a lab, from what its folder says. Any process can do it, also after a crash."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .. import _errands
 from .._backends import backend
 from .._errors import CommandFailed, LabError
 from .._files import remove_tree
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 def remove(folder: LabFolder, logs_to: Path | None = None) -> None:
     """If this fails the folder stays, so that it can be tried again."""
-    if logs_to and folder.request.exists():
+    if logs_to:
         save_logs(folder, logs_to)
     family.end(folder)
     if folder.request.exists():
@@ -33,6 +35,8 @@ def remove(folder: LabFolder, logs_to: Path | None = None) -> None:
 
 
 def save_logs(folder: LabFolder, target: Path) -> None:
+    if not folder.request.exists():
+        return
     if folder.cluster.exists() and folder.kubeconfig.exists():
         from .._backends.cluster.logs import collect
 
@@ -45,11 +49,15 @@ def abandoned() -> list[LabFolder]:
     return [
         folder
         for folder in places.folders(is_kept=False)
-        if not family.has_keeper(folder) and not family.is_alive(folder.owner() or 0)
+        if not folder.has_keeper() and not family.is_alive(folder.owner() or 0)
     ]
 
 
 def sweep(progress: Progress) -> None:
+    for path, owner in places.scratch_owners().items():
+        if not family.is_alive(owner):
+            with suppress(OSError):  # another run may be removing it too
+                remove_tree(path)
     for folder in abandoned():
         progress(f"removing the lab {folder.id}, which an earlier run left")
         try:
@@ -59,9 +67,10 @@ def sweep(progress: Progress) -> None:
 
 
 def sweep_tests(connection: "Connection") -> None:
-    """On a kept lab: removes the objects of tests whose process was killed."""
+    """On a kept lab: removes the commands and objects of tests whose process was killed."""
     from .._client.ledger import clear, ledgers
 
+    _errands.end(connection.folder, only_orphans=True)
     for ledger in ledgers(connection.folder):
         if not ledger.kept and not family.is_alive(ledger.pid):
             clear(connection, ledger)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from .._errors import LabError
+from .._waiting import guarded_by
 from . import options
 from .clock import Clock
 from .summary import Summary
@@ -50,12 +51,13 @@ class Run:
         visit.admit(item, connection)
         workspace = Workspace(connection, self._config.rootpath)
         lab = item.stash[_LAB] = Lab(workspace)
-        yield lab
+        with guarded_by(connection.folder.raise_if_down):
+            yield lab
         wanted = lab._is_kept or (
             item.stash.get(_HAS_FAILED, False) and options.keeps_lab(self._config)
         )
         with self._clock.stopped():
-            workspace.close(keep=wanted and connection.folder.owner() is None)
+            workspace.close(keep=wanted and connection.is_kept)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

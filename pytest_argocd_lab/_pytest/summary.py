@@ -80,7 +80,7 @@ class Summary:
         }
         if images:
             lines.append(f"simulated, not executed: {', '.join(sorted(images))}")
-        if self.kept_path:
+        if self.kept_path and Path(self.kept_path).exists():
             lab_id = self.kept_path.rpartition("-")[2]
             lines += [
                 f"the lab {lab_id} is kept. To look at it:",

@@ -8,7 +8,6 @@ import pytest
 from .. import _needs
 from .._client.connection import Connection
 from .._lab import Lab
-from .._lifecycle import family
 from .._objects import Object
 from .._record import headline
 from . import options
@@ -16,11 +15,9 @@ from . import options
 
 def admit(item: pytest.Item, connection: Connection) -> None:
     __tracebackhide__ = True
-    folder, record = connection.folder, connection.record
-    if folder.failure.exists():
-        pytest.fail(folder.failure.read_text(encoding="utf-8"), pytrace=False)
-    if record.backend == "embedded" and not family.has_keeper(folder):
-        pytest.fail("The lab's keeper has died, and the simulated node with it.", pytrace=False)
+    record = connection.record
+    if reason := connection.folder.why_down():
+        pytest.fail(reason, pytrace=False)
     for need in (need for marker in item.iter_markers("lab_needs") for need in marker.args):
         if need not in _needs.ALL:
             pytest.fail(f"There is no need {need!r}. Choose from: {', '.join(_needs.ALL)}.", False)
@@ -37,7 +34,7 @@ def annotate(
     if connection:
         data["lab"] = {
             "headline": headline(vars(connection.record)),
-            "kept_path": None if connection.folder.owner() else str(connection.folder.path),
+            "kept_path": str(connection.folder.path) if connection.is_kept else None,
             **{
                 key: vars(connection.record)[key]
                 for key in ("argocd_version", "backend", "timing", "tools", "notices")

@@ -5,9 +5,9 @@ import socket
 import stat
 import subprocess
 
-import psutil
 import pytest
 import requests
+from processes import family_of, have_ended, one_of
 from samples import ONE_TEST
 
 from pytest_argocd_lab import eventually
@@ -43,29 +43,13 @@ def hanging(user, root):
     return start
 
 
-def family_of(process):
-    return psutil.Process(process.pid).children(recursive=True)
-
-
-def have_ended(processes):
-    def has_ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE or not process.is_running()
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(has_ended, processes))
-
-
 @pytest.mark.parametrize(
     "how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name
 )
 def test_a_run_that_is_ended_leaves_nothing(user, hanging, how):
     process = hanging()
     family = family_of(process)
-    assert any(
-        member.cmdline() == ["sleep", "987654"] for member in family if member.name() == "sleep"
-    )
+    assert one_of(family, lambda each: each.cmdline() == ["sleep", "987654"])
     process.send_signal(how)
     process.communicate()
     eventually(lambda: have_ended(family) and not user.processes() and not user.labs(), timeout=20)
@@ -99,9 +83,7 @@ def test_a_time_out_and_a_crashed_worker_leave_nothing(user):
 def test_the_next_run_clears_a_lab_whose_keeper_was_killed_too(user, hanging):
     process = hanging()
     family = family_of(process)
-    keeper = next(
-        each for each in family if "pytest_argocd_lab._lifecycle.keeper" in each.cmdline()
-    )
+    keeper = one_of(family, lambda each: "pytest_argocd_lab._lifecycle.keeper" in each.cmdline())
     keeper.suspend()
     process.kill()
     keeper.kill()
@@ -122,9 +104,7 @@ def test_a_part_that_dies_fails_the_waiting_test_by_name_and_the_later_ones_at_o
 ):
     process = hanging()
     (log,) = user.labs()[0].glob(f"logs/{part.replace(' ', '-')}.log")
-    victim = next(
-        each for each in user.processes() if any(f.path == str(log) for f in each.open_files())
-    )
+    victim = one_of(user.processes(), lambda each: str(log) in [f.path for f in each.open_files()])
     victim.kill()
     try:
         output, _ = process.communicate(timeout=60)  # each wait alone would take 500 s

@@ -162,7 +162,7 @@ def test_the_users_own_settings_change_nothing_and_stay_as_they_are(user, root, 
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content)
     before = sorted(home.rglob("*"))
-    user.tmp = tmp_path / ("long name é " * 12).strip() / "t,m=p%s"
+    user.tmp = tmp_path / ("long name é " * 12).strip() / "t,m=p%s'日本"
     user.tmp.mkdir(parents=True)
     proxy = "http://127.0.0.1:9"
     hostile = {

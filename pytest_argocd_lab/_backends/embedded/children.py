@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from ... import _errands
 from ..._errors import LabError
 from ..._files import tail, write_text
 from ..._processes import Arguments, spawn
@@ -81,6 +82,7 @@ class Children:
             write_text(self.folder.failure, message)
             for other in list(self._running.values()):
                 other.kill()
+            _errands.end(self.folder)
 
     def _log(self, name: str) -> Path:
         return self.folder.logs / f"{name.replace(' ', '-')}.log"
