@@ -31,9 +31,15 @@ class Tool:
 
 def cache_root() -> Path:
     named = os.environ.get("ARGOCD_LAB_CACHE")
-    return (
+    root = (
         Path(named).expanduser().absolute() if named else platformdirs.user_cache_path("argocd-lab")
     )
+    if os.pathsep in str(root):  # Argo CD would miss its Helm, or run the system's
+        raise LabError(
+            f"The cache cannot be in {root}, since PATH takes `{os.pathsep}` for a separator. "
+            "Set ARGOCD_LAB_CACHE to a path without one."
+        )
+    return root
 
 
 def require_online() -> None:

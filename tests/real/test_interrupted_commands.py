@@ -54,11 +54,3 @@ def test_the_next_run_clears_the_copy_that_a_killed_check_left(user, starting):
 
     user.cli("up")
     assert list(user.tmp.iterdir()) == []
-
-
-def test_a_temporary_path_with_a_colon_is_refused_by_name(user):
-    user.tmp /= "a:b"
-    user.tmp.mkdir()
-    output = user.cli("lessons", "-m", "waves", TMPDIR=str(user.tmp), expect=2).output
-    assert "Set TMPDIR to a path without one" in output
-    assert "Traceback" not in output

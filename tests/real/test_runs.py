@@ -189,3 +189,21 @@ def test_the_users_own_settings_change_nothing_and_stay_as_they_are(user, root, 
     )
     assert sorted(home.rglob("*")) == before
     assert (user.labs(), user.processes()) == ([], [])
+
+
+def test_a_temporary_path_with_a_colon_is_refused_by_name(user):
+    user.tmp /= "a:b"
+    user.tmp.mkdir()
+    output = user.cli("lessons", "-m", "waves", TMPDIR=str(user.tmp), expect=2).output
+    assert "Set TMPDIR to a path without one" in output
+    assert "Traceback" not in output
+
+
+def test_a_cache_path_with_a_colon_is_refused_by_name(user, tmp_path):
+    cache = tmp_path / "a:b"
+    variables = {"ARGOCD_LAB_CACHE": str(cache), "ARGOCD_LAB_OFFLINE": "1"}
+    user.write({"test_a.py": "def test_a(lab): assert lab"})
+    for done in (user.cli("fetch", expect=2, **variables), user.pytest(expect=2, **variables)):
+        assert "Set ARGOCD_LAB_CACHE to a path without one" in done.output
+        assert "Traceback" not in done.output
+    assert not cache.exists()
