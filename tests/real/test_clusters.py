@@ -33,24 +33,43 @@ def by_hand(shared_user):
         "kind", "create", "cluster", "--name", name, "--image", NODE_IMAGE, "--wait=120s"
     )
     shared_user.run("kubectl", "config", "unset", "current-context")
+    eventually(lambda: has_finished_itself(lasting_objects(shared_user, name)))
     shared_user.write({"test_a.py": ONE_TEST})
     yield name
     shared_user.run("kind", "delete", "cluster", "--name", name)
 
 
-def inventory(user, name):
-    listing = user.run(
-        "kubectl", f"--context=kind-{name}", "get", "-A", LASTING, "-o", "json"
-    ).stdout
-    versions = {
-        (
-            o["kind"],
-            o["metadata"]["uid"],
-            o["metadata"].get("generation") or o["metadata"]["resourceVersion"],
-        )
-        for o in json.loads(listing)["items"]
+def lasting_objects(user, name):
+    listing = user.run("kubectl", f"--context=kind-{name}", "get", "-A", LASTING, "-o", "json")
+    return {
+        (o["kind"], o["metadata"].get("namespace"), o["metadata"]["name"]): o
+        for o in json.loads(listing.stdout)["items"]
     }
-    return versions, (user.project / "kubeconfig").read_bytes()
+
+
+def has_finished_itself(objects):
+    """A new cluster's controllers still write these after kind calls it ready."""
+    view, edit, admin = (
+        objects["ClusterRole", None, role].get("rules") or [] for role in ("view", "edit", "admin")
+    )
+    namespaces = [name for kind, _, name in objects if kind == "Namespace"]
+    cluster_info = objects["ConfigMap", "kube-public", "cluster-info"]["data"]
+    return (
+        view
+        and all(rule in edit for rule in view)
+        and all(rule in admin for rule in edit)
+        and all(("ConfigMap", each, "kube-root-ca.crt") in objects for each in namespaces)
+        and any(key.startswith("jws-kubeconfig-") for key in cluster_info)
+    )
+
+
+def inventory(user, name):
+    metadata = {key: o["metadata"] for key, o in lasting_objects(user, name).items()}
+    versions = {
+        key: (each["uid"], each.get("generation") or each["resourceVersion"])
+        for key, each in metadata.items()
+    }
+    return {**versions, "kubeconfig": (user.project / "kubeconfig").read_bytes()}
 
 
 @pytest.mark.parametrize("way", ["existing", "kind"])
