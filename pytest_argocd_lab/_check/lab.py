@@ -14,7 +14,7 @@ from .._model import application as read
 from .._model.config import Login
 from .._model.errors import LabError
 from .._model.names import is_namespace
-from .._model.objects import APPLICATION, Object, manifest
+from .._model.objects import APPLICATION, CRD, Object, manifest
 from .._model.record import Part
 from .._model.settings import Settings
 from .._render.renderer import create_unreconciled
@@ -129,16 +129,35 @@ class CheckLab:
         notes = [note for name in namespaces for note in self.workspace.simulated(name)]
         return {note["image"] for note in notes if "image" in note}
 
-    def reset(self) -> None:
+    def is_empty(self, versions: Settings) -> bool:
+        """Whether it runs these versions, and has neither synced nor got a CRD of the user's."""
+        is_bare = not self.connection.kube.list(CRD, labelSelector=self._folder.selector)
+        return is_bare and not self.has_synced and self._with(versions) == self._settings
+
+    def reset(self, versions: Settings | None = None) -> None:
         """Replaces the cluster with an empty one. The repos stay, under their URLs."""
         self._was_reset.set()
         self._was_reset, self.has_synced = threading.Event(), False
         if keeper_requests.can_ask(self._folder):
-            keeper_requests.ask(self._folder, "reset")
+            self._ask_keeper("reset", versions or self._settings)
         else:
             removal.remove(self._folder)
             self._folder = lifetime.start(self._settings, False, self.progress)
+            self.workspace.reconnect(Connection(self._folder))
+
+    def upgrade(self, versions: Settings) -> None:
+        """Replaces the programs, and keeps the cluster's data. Only the embedded backend can."""
+        self._ask_keeper("upgrade", versions)
+
+    def _ask_keeper(self, verb: str, versions: Settings) -> None:
+        self._settings = self._with(versions)
+        self._folder.write_request(self._settings, self._folder.owner())
+        self.connection.app_watch.stop()
+        keeper_requests.ask(self._folder, verb)
         self.workspace.reconnect(Connection(self._folder))
+
+    def _with(self, versions: Settings) -> Settings:
+        return replace(self._settings, version=versions.version, kubernetes=versions.kubernetes)
 
     def end(self) -> None:
         self._was_reset.set()

@@ -2,8 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from .._diagnose import annotations
@@ -21,8 +19,6 @@ from .._project.source_map import Sources, sources_of
 from .._render import renderer
 from .._util.kube import ApiError
 from .lab import CheckLab
-
-_RENDERS_AT_ONCE = 4
 
 
 class Rendering:
@@ -59,15 +55,9 @@ def _identity(app: AppSpec) -> str:
 
 def _render_all(lab: CheckLab, sources: Sources, apps: list[AppSpec]) -> list[Rendered]:
     source_map = sources.map(s for app in apps for s in sources_of(app.manifest))
-    by_name = defaultdict(list)
-    for app in apps:
-        by_name[app.key.name].append(app)
-
-    def in_turn(namesakes: list[AppSpec]) -> list[Rendered]:
-        return [_render(lab, sources, app, source_map) for app in namesakes]
-
-    with ThreadPoolExecutor(_RENDERS_AT_ONCE) as pool:
-        return [each for group in pool.map(in_turn, by_name.values()) for each in group]
+    return renderer.side_by_side(
+        lambda app: _render(lab, sources, app, source_map), apps, name=lambda app: app.key.name
+    )
 
 
 def _render(lab: CheckLab, sources: Sources, app: AppSpec, whole_map: SourceMap) -> Rendered:

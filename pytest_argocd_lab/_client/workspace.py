@@ -14,7 +14,15 @@ from .._git.isolated import IsolatedGit
 from .._model import names
 from .._model.errors import LabError
 from .._model.exported import without_cluster_state
-from .._model.objects import APPLICATION, APPLICATION_SET, Object, dig, labelled, qualified_kind
+from .._model.objects import (
+    APPLICATION,
+    APPLICATION_SET,
+    Object,
+    defined_kind,
+    dig,
+    labelled,
+    qualified_kind,
+)
 from .._state import ledger as ledgers
 from .._state.access import INIT_REPO
 from .._state.folder import WEB_FOLDER
@@ -187,7 +195,7 @@ class Workspace:
                 obj["metadata"].setdefault("namespace", "default")
             self.apply(obj, adopt)
             if obj["kind"] == "CustomResourceDefinition":
-                kind = f"{obj['spec']['names']['kind']}.{obj['spec']['group']}"
+                kind = defined_kind(obj)
                 if not any(self.kube.serves(kind) for _ in attempts(30)):
                     raise LabError(f"The API does not serve {kind}. Check the status of its CRD.")
 

@@ -1,20 +1,37 @@
-"""The outputs that `check` and `diff` share."""
+"""The outputs that `check`, `diff` and `upgrade` share."""
 
 import os
 import sys
 from argparse import Namespace
 from pathlib import Path
 
+from .._git.checkout import describe_checkout
+from .._model.comparison import Comparison
+from .._model.errors import LabError
 from .._model.objects import Object
 from .._output import github
+from .._output.diff_json import diff_data
+from .._output.diff_text import diff_review, diff_text
 from .._output.junit import junit
 from .._output.markdown import markdown
 from .._output.results_file import write
 from .._output.review import Review
 from .._output.terminal import print_json, print_text
+from .._project.repository import Repository
 
 
-def present(arguments: Namespace, root: Path, data: Object, text: str, review: Review) -> None:
+def present_comparison(arguments: Namespace, repository: Repository, result: Comparison) -> int:
+    """Returns the exit status."""
+    if not (result.apps or result.sets or result.exit_status):
+        raise LabError("No Application was found. `argocd-lab check` says what it leaves out.")
+    present(arguments, repository, diff_data(result), diff_text(result), diff_review(result))
+    return result.exit_status
+
+
+def present(
+    arguments: Namespace, repository: Repository, data: Object, text: str, review: Review
+) -> None:
+    root, data = repository.root, {**data, "repo": describe_checkout(repository.root)}
     if arguments.json:
         print_json(data)
     else:
@@ -23,6 +40,10 @@ def present(arguments: Namespace, root: Path, data: Object, text: str, review: R
         write(markdown(review), arguments.markdown)
     if arguments.junit:
         write(junit(review), arguments.junit)
+    if arguments.lab_report:
+        from .._output import page
+
+        page.write([data], arguments.lab_report)
     if arguments.github:
         workspace = Path(os.environ.get("GITHUB_WORKSPACE") or root).resolve()
         for line in github.annotations(review, root, workspace):

@@ -65,6 +65,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         command("diff", "diff", about_diff, tuple(OPTION_HELP), json=True),
         "compare with this commit; by default the merge base with the default branch",
     )
+    about_upgrade = "show what a newer Argo CD or Kubernetes does to your apps"
+    _upgrade(command("upgrade", "upgrade", about_upgrade, tuple(OPTION_HELP), json=True))
     _explain(
         command("explain", "check", "show which layer decides a Helm value", of_a_check, json=True)
     )
@@ -159,6 +161,21 @@ def _check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="fail also on anything that was not judged"
     )
+    _add_syncing(parser)
+
+
+def _upgrade(parser: argparse.ArgumentParser) -> None:
+    _add_gate(parser, None)
+    which = parser.add_mutually_exclusive_group(required=True)
+    for flag, name in (("--argocd", "Argo CD"), ("--kubernetes", "Kubernetes")):
+        which.add_argument(flag, nargs=2, metavar=("FROM", "TO"), help=f"two versions of {name}")
+    parser.add_argument(
+        "--bisect", action="store_true", help="name the first version that shows each difference"
+    )
+    _add_syncing(parser)
+
+
+def _add_syncing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run-workloads",
         action="store_true",
@@ -171,11 +188,10 @@ def _check(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="give up once nothing has changed for this long (60)",
     )
-    _add_report(parser)
 
 
-def _add_gate(parser: argparse.ArgumentParser, about_from: str) -> None:
-    """Adds what `check` and `diff` share."""
+def _add_gate(parser: argparse.ArgumentParser, about_from: str | None) -> None:
+    """Adds what `check`, `diff` and `upgrade` share."""
     parser.add_argument(
         "paths",
         nargs="*",
@@ -184,7 +200,8 @@ def _add_gate(parser: argparse.ArgumentParser, about_from: str) -> None:
         help="files or folders; by default `paths` of the settings, or the whole repo",
     )
     _add_repo(parser)
-    parser.add_argument("--from", dest="earlier", metavar="REF", help=about_from)
+    if about_from:
+        parser.add_argument("--from", dest="earlier", metavar="REF", help=about_from)
     for flag, text in {
         "--apply": "install what production already has; may be repeated",
         "--plugin": "run this ConfigManagementPlugin; may be repeated",
@@ -199,6 +216,7 @@ def _add_gate(parser: argparse.ArgumentParser, about_from: str) -> None:
         action="store_true",
         help="in GitHub Actions: annotate, and write the job summary",
     )
+    _add_report(parser)
 
 
 def _explain(parser: argparse.ArgumentParser) -> None:

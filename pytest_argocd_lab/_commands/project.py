@@ -5,11 +5,13 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .._check.request import IgnoreRule, Request
 from .._model.config import Config
 from .._model.errors import LabError
 from .._model.pipeline import Tree
 from .._model.settings import Settings
-from .._project import argocd_cm, config_file
+from .._project import argocd_cm, config_file, discovery
+from .._project.plugins import read_plugins
 from .._project.repository import Repository, root_of
 from .._project.source_map import SourceOptions
 from . import parser
@@ -20,6 +22,31 @@ class Project:
     repository: Repository
     config: Config
     sources: SourceOptions
+    paths: list[Path]
+
+    def tree(self) -> Tree:
+        return discovery.discover(self.repository.work_tree(), self.paths, self.config.exclude)
+
+    def earlier(self, commit: Tree, tree: Tree) -> Tree:
+        return discovery.discover_earlier(commit, tree, self.paths, self.config.exclude)
+
+    def refuse_without_apps(self, tree: Tree, earlier: Tree | None = None) -> None:
+        if not any(discovery.has_apps(each) for each in (tree, earlier) if each):
+            discovery.refuse_for_lack_of_apps(tree, self.paths)
+
+    def request(self, arguments: Namespace) -> Request:
+        config, given = self.config, vars(arguments)
+        patience = given.get("timeout", Request.patience)
+        if not 0 < patience < float("inf"):
+            raise LabError("--timeout takes a number of seconds above 0.")
+        return Request(
+            sources=self.sources,
+            config=config,
+            applied=tuple(discovery.read_manifests([*config.apply, *arguments.apply])),
+            ignored=tuple(map(IgnoreRule.parse, [*config.ignore, *given.get("ignore", [])])),
+            patience=patience,
+            is_strict=given.get("strict") or config.strict,
+        )
 
 
 def open_project(arguments: Namespace, paths: list[Path], temporary: Path) -> Project:
@@ -37,7 +64,8 @@ def open_project(arguments: Namespace, paths: list[Path], temporary: Path) -> Pr
     named = [*config.revisions, *arguments.revision]
     revisions = repository.work_tree_revisions(vars(arguments).get("earlier"), named)
     logins = config_file.logins(config) if arguments.credentials else ()
-    return Project(repository, config, SourceOptions(revisions, local_copies, logins))
+    sources = SourceOptions(revisions, local_copies, logins)
+    return Project(repository, config, sources, paths or list(config.paths) or [repository.root])
 
 
 def lab_settings(arguments: Namespace, config: Config, tree: Tree) -> tuple[Settings, list[str]]:
@@ -50,12 +78,34 @@ def lab_settings(arguments: Namespace, config: Config, tree: Tree) -> tuple[Sett
     settings = parser.settings(
         arguments, None if names_argo_cd or arguments.argocd_version else config.argocd_version
     )
+    settings = replace(settings, plugins=read_plugins(vars(arguments).get("plugin", [])))
     if not arguments.argocd_cm:
         data, notices = argocd_cm.found_in(tree)
         return replace(settings, argocd_cm=data), notices
     data, left_out = argocd_cm.read_argocd_cm(arguments.argocd_cm)
     notice = f"the lab left out of argocd-cm what does not bear on a sync: {', '.join(left_out)}"
     return replace(settings, argocd_cm=data), [notice] * bool(left_out)
+
+
+def refuse_unsafe(arguments: Namespace, settings: Settings) -> None:
+    has_real_pods = settings.backend != "embedded"
+    if has_real_pods and not arguments.run_workloads:
+        raise LabError(
+            f"On {settings.backend} your containers and hooks really run, with a network, "
+            "so a migration "
+            "could reach a real database. Pass --run-workloads if that is safe, or use "
+            "--lab-backend embedded."
+        )
+    if has_real_pods and settings.plugins:
+        raise LabError(
+            f"The {settings.backend} backend runs no plugins. Use --lab-backend embedded "
+            "with --plugin."
+        )
+    if not settings.sandbox and not arguments.run_workloads:
+        raise LabError(
+            "With --lab-no-sandbox your shell hooks run on this machine, with its network, so "
+            "a migration could reach a real database. Pass --run-workloads if that is safe."
+        )
 
 
 def _local_copy(text: str) -> tuple[str, Path]:

@@ -1,13 +1,12 @@
 """One diff from end to end: find and render the apps of two trees, and compare them."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 
 from .._check.changes import about_removal
+from .._check.find import Search
 from .._check.judge import presentable
 from .._check.lab import CheckLab
 from .._check.request import Request
@@ -17,19 +16,20 @@ from .._model.comparison import AppChange, Change, Comparison, ResourceChange
 from .._model.errors import LabError
 from .._model.findings import Finding, Note, NotJudged, Statement, only
 from .._model.keys import AppKey, ResourceKey, argo_key
-from .._model.objects import CRD, Object, dig, qualified_kind
+from .._model.objects import CRD, Object, defined_kind, dig, qualified_kind
 from .._model.pipeline import AppSpec, Rendered, Tree
+from .._project.files import Files
 from .._project.repository import Repository
+from .._project.source_map import Sources
 from .._render import uncached
+from .._render.renderer import side_by_side
 from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
 from .changes import changes, differ
 from .losses import losses
 from .randomness import without_random
 from .resources import Resources, by_key, normalized
-from .side import Side, render_side
-
-_AT_ONCE = 4
+from .side import Render, Side, install_crds
 
 
 def compare(
@@ -37,16 +37,27 @@ def compare(
 ) -> Comparison:
     lab.install(request.applied, request.sources.logins)
     lab.await_server()
-    before, after = (render_side(each, lab, repository, request) for each in (earlier, tree))
+    sources = [Sources(lab.workspace, repository, own, request.sources) for own in (earlier, tree)]
+
+    def anew(rendered: Rendered) -> Sequence[Object]:
+        return uncached.render(lab.connection, rendered.rewritten or {})
+
+    def side(own: Tree, served: Sources) -> Side:
+        files = Files(own)
+        return Side(own, files, Search(lab, served, own, files, request).run(), anew, anew)
+
+    before, after = map(side, (earlier, tree), sources)
+    if install_crds(lab, [before.inventory, after.inventory]):
+        before, after = map(side, (earlier, tree), sources)
+    return compare_sides(before, after, lab, request)
+
+
+def compare_sides(before: Side, after: Side, lab: CheckLab, request: Request) -> Comparison:
     comparer = _Comparer(lab, before, after, request)
-    namesakes = defaultdict(list)  # which cannot be rendered at once
-    for key in sorted(before.apps.keys() | after.apps.keys()):
-        namesakes[key.name].append(key)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        groups = list(pool.map(lambda keys: list(map(comparer.app, keys)), namesakes.values()))
+    keys = sorted(before.apps.keys() | after.apps.keys())
+    apps = tuple(side_by_side(comparer.app, keys, name=lambda key: key.name))
     sets = map(comparer.app_set, sorted(before.sets.keys() | after.sets.keys()))
-    apps = tuple(app for group in groups for app in group)
-    return Comparison(lab.connection.record, earlier.title, apps, tuple(sets), after.skipped)
+    return Comparison(lab.connection.record, before.tree.title, apps, tuple(sets), after.skipped)
 
 
 class _Comparer:
@@ -55,7 +66,7 @@ class _Comparer:
         self._logins = [{"password": login.password} for login in request.sources.logins]
         every = [*before.apps.values(), *after.apps.values()]
         self._scopes = {
-            f"{dig(o, 'spec', 'names', 'kind')}.{dig(o, 'spec', 'group')}": dig(o, "spec", "scope")
+            defined_kind(o): dig(o, "spec", "scope")
             for each in every
             for o in each.manifests or ()
             if qualified_kind(o) == CRD
@@ -149,10 +160,14 @@ class _Comparer:
         """Returns the resources of both sides, and notes on what is new on each render."""
         first = [obj for each in (old, new) if each for obj in each.manifests or ()]
         has_secrets = any(map(uncached.is_secret, first))
-        before, after = (self._resources(each, anew=has_secrets) for each in (old, new))
+        sides = ((old, self._before), (new, self._after))
+        before, after = (
+            self._resources(each, side.with_secrets if has_secrets else None)
+            for each, side in sides
+        )
         if not (old and new and differ(before, after)):
             return before, after, []
-        again = [self._resources(each, anew=True) for each in (old, new)]
+        again = [self._resources(each, side.again) for each, side in sides]
         before, after, random = without_random((before, again[0]), (after, again[1]))
         notes: list[Statement] = [
             Note(key, f"It is new on each render at {', '.join(own)}, which counts as no change.")
@@ -160,13 +175,10 @@ class _Comparer:
         ]
         return before, after, notes
 
-    def _resources(self, rendered: Rendered | None, anew: bool = False) -> Resources:
+    def _resources(self, rendered: Rendered | None, render: Render | None = None) -> Resources:
         if not (rendered and rendered.rewritten):
             return {}
-        manifests: Sequence[Object] = rendered.manifests or ()
-        if anew:
-            manifests = uncached.render(self._lab.connection, rendered.rewritten)
-        text = json.dumps(manifests)
+        text = json.dumps(render(rendered) if render else rendered.manifests or ())
         for (url, _, _), served in rendered.source_map.items():  # a render may quote its URL
             text = text.replace(served.url, json.dumps(url)[1:-1]) if served.url else text
         namespace = read.destination_namespace(rendered.app.manifest)

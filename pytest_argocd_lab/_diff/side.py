@@ -1,22 +1,31 @@
 """One side of a diff: the apps and sets of a tree, rendered, and what the lab could not read."""
 
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from .._check.find import Inventory, Search
+from .._check.find import Inventory
 from .._check.lab import CheckLab
-from .._check.request import Request
 from .._diagnose.conditions import from_error
+from .._model.errors import LabError
 from .._model.findings import Finding, NotJudged, Stage, Statement, only
 from .._model.keys import AppKey
+from .._model.objects import CRD, Object, defined_kind, qualified_kind
 from .._model.pipeline import AppSpec, Generated, Rendered, Skipped, Tree
 from .._project.files import Files
-from .._project.repository import Repository
-from .._project.source_map import Sources
+
+Render = Callable[[Rendered], Sequence[Object]]
 
 
-def render_side(tree: Tree, lab: CheckLab, repository: Repository, request: Request) -> "Side":
-    files, sources = Files(tree), Sources(lab.workspace, repository, tree, request.sources)
-    return Side(tree, files, Search(lab, sources, tree, files, request).run())
+def install_crds(lab: CheckLab, inventories: Iterable[Inventory]) -> bool:
+    """Installs those that the apps bring, since a chart may ask for them. Returns if any is new."""
+    manifests = (o for each in inventories for a in each.apps.values() for o in a.manifests or ())
+    crds = {defined_kind(each): each for each in manifests if qualified_kind(each) == CRD}
+    new = [each for kind, each in crds.items() if not lab.connection.kube.serves(kind)]
+    for each in new:
+        with suppress(LabError):  # `check` says what is wrong with it
+            lab.workspace.apply_all([each], adopt=True)
+    return bool(new)
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,8 @@ class Side:
     tree: Tree
     files: Files
     inventory: Inventory
+    with_secrets: Render
+    again: Render  # a further render, which is later than the first of both sides
 
     @property
     def apps(self) -> dict[AppKey, Rendered]:

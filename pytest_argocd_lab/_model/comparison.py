@@ -1,4 +1,4 @@
-"""The results of a diff."""
+"""The results of a diff, and of an upgrade."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -30,6 +30,40 @@ class ResourceChange:
     change: Change
     diff: str
     fields: tuple[FieldChange, ...] = ()
+    since: str | None = None  # the first version that shows it
+
+
+class Topic(StrEnum):
+    SYNC = "sync"
+    HEALTH = "health"
+    OPERATION = "operation"
+    PERMISSION = "permission"
+    MANAGED = "managed"
+    TRACKING = "tracking"
+    PRUNE = "prune"
+    RESTART = "restart"
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What an upgrade does to an app, or to one of its resources, besides its render."""
+
+    topic: Topic
+    resource: ResourceKey | None
+    message: str
+    before: str | None = None
+    after: str | None = None
+    since: str | None = None
+
+
+@dataclass(frozen=True)
+class Announced:
+    """A change in upstream's upgrade notes that a file meets, and that the lab cannot run."""
+
+    since: str
+    location: Location | None
+    message: str
+    fix: str
 
 
 @dataclass(frozen=True)
@@ -47,6 +81,7 @@ class AppChange:
     findings: tuple[Finding, ...] = ()
     not_judged: tuple[NotJudged, ...] = ()
     notes: tuple[Note, ...] = ()
+    effects: tuple[Effect, ...] = ()
 
     @property
     def losses(self) -> tuple[Finding, ...]:
@@ -62,6 +97,8 @@ class Comparison:
     sets: tuple[AppChange, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     notices: tuple[str, ...] = ()
+    earlier_lab: Record | None = None  # of an upgrade
+    announced: tuple[Announced, ...] = ()
 
     @property
     def exit_status(self) -> int:
@@ -69,4 +106,4 @@ class Comparison:
         hides_an_app = any(each.may_hide_an_app for each in self.skipped)
         if hides_an_app or not all(each.is_compared for each in every):
             return 2
-        return int(any(each.change != Change.UNCHANGED for each in every))
+        return int(bool(self.announced) or any(each.change != Change.UNCHANGED for each in every))

@@ -54,3 +54,7 @@ def merge_patch(target: Any, patch: Any) -> Any:
         else:
             merged[key] = merge_patch(merged.get(key), value)
     return merged
+
+
+def defined_kind(crd: Object) -> str:
+    return f"{dig(crd, 'spec', 'names', 'kind')}.{dig(crd, 'spec', 'group')}"

@@ -32,3 +32,8 @@ class Settings:
     plugins: list[dict[str, Any]] = field(default_factory=list)  # each a ConfigManagementPlugin
     # The lab starts as one that only renders, and passes over what it cannot run.
     for_check: bool = False
+    only_renders: bool = False  # no Job ever runs, so only a plugin needs the sandbox
+
+    @property
+    def runs_commands(self) -> bool:
+        return bool(self.plugins) or not self.only_renders

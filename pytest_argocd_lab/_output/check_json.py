@@ -3,7 +3,7 @@
 from .._model.objects import Object
 from .._model.results import AppResult, Run, SetResult
 from .results_file import new_results
-from .statements import finding_data, not_judged_data, note_data, skipped_data
+from .statements import finding_data, identity_data, not_judged_data, note_data, skipped_data
 
 
 def run_data(run: Run) -> Object:
@@ -20,12 +20,7 @@ def run_data(run: Run) -> Object:
 
 def _app_data(app: AppResult) -> Object:
     return {
-        "name": app.key.name,
-        "namespace": app.key.namespace,
-        "cluster": app.cluster,
-        "parent": app.parent and app.parent.name,
-        "set": app.set,
-        "file": app.location and app.location.file,
+        **identity_data(app),
         "removed": app.is_removed,
         "ok": app.ok,
         "sync": app.sync,

@@ -2,18 +2,16 @@
 
 import json
 import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 
 from .._model.findings import Finding
 from .._model.pipeline import Rewrite
 from .._model.record import headline
 from .._model.results import AppResult, Run, SetResult
 from .review import Entry, Outcome, Review, unread_files
-from .statements import finding_text, note_text
+from .statements import distinct_names, finding_text, note_text, some
 
 _FEW = 3  # up to this many apps, each shows its rewrites; from this many, one cause is a group
-_NAMED = 8
 
 Result = AppResult | SetResult
 
@@ -38,7 +36,7 @@ def run_text(run: Run) -> str:
 
     def groups(needs_attention: bool) -> list[str]:
         return [
-            _indented(f"{len(own)} {_noun(own)}: {_some(names[id(each)] for each in own)}", [entry])
+            _indented(f"{len(own)} {_noun(own)}: {some(names[id(each)] for each in own)}", [entry])
             for entry, own in shared.items()
             if all(not each.ok for each in own) == needs_attention
         ]
@@ -91,28 +89,18 @@ def _summary(run: Run) -> list[str]:
     if unchecked := sum(each.may_hide_an_app for each in run.skipped):
         parts.append(f"{unchecked} file{'s' * (unchecked > 1)} not checked")
     lines = [f"{', '.join(parts)}, with {headline(vars(run.lab))}", *run.lab.notices, *run.notices]
-    return lines + [f"simulated, not executed: {_some(run.simulated)}"] * bool(run.simulated)
+    return lines + [f"simulated, not executed: {some(run.simulated)}"] * bool(run.simulated)
 
 
 def _names(results: list[Result]) -> dict[int, str]:
-    """Returns a name for each result, which is longer where two have the same."""
-    counts = Counter((type(each), each.key.name) for each in results)
-
-    def name(result: Result) -> str:
-        key, prefix = result.key, "set " * isinstance(result, SetResult)
-        if counts[type(result), key.name] == 1:
-            return prefix + key.name
-        return f"{prefix}{key.namespace}/{key.name}" + f" of {key.instance.folder}" * bool(
-            key.instance.folder
-        )
-
-    return {id(each): name(each) for each in results}
+    keys = [("set " * isinstance(each, SetResult), each.key) for each in results]
+    return dict(zip(map(id, results), distinct_names(keys), strict=True))
 
 
 def _verdict(result: Result) -> str:
     word = "ok" if result.ok else "NOT OK" if result.findings else "NOT JUDGED"
     if isinstance(result, SetResult):
-        return f"{word} (generates {_some(result.generated) or 'nothing'})"
+        return f"{word} (generates {some(result.generated) or 'nothing'})"
     state = ", ".join(filter(None, [result.sync, result.health, result.phase]))
     return f"{word} ({state or ('removed' if result.is_removed else 'not synced')})"
 
@@ -126,7 +114,7 @@ def _entries(result: Result, shows_rewrites: bool) -> list[str]:
         *(f"rewrote {_rewrite_text(each)}" for each in rewrites),
         *(f"note: {note_text(each)}" for each in result.notes),
         *(
-            f"not judged: {': '.join(filter(None, [_some(own), reason]))}"
+            f"not judged: {': '.join(filter(None, [some(own), reason]))}"
             for reason, own in by_reason.items()
         ),
         *(f"ignored: [{each.stage}] {_label(each, result)}".rstrip() for each in result.ignored),
@@ -137,11 +125,6 @@ def _entries(result: Result, shows_rewrites: bool) -> list[str]:
 
 def _noun(results: list[Result]) -> str:
     return "sets" if all(isinstance(each, SetResult) for each in results) else "apps"
-
-
-def _some(names: Iterable[str]) -> str:
-    every = list(names)
-    return ", ".join(every[:_NAMED]) + f" and {len(every) - _NAMED} more" * (len(every) > _NAMED)
 
 
 def _indented(head: str, entries: list[str]) -> str:

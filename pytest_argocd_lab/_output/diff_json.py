@@ -1,39 +1,47 @@
-"""The results of a diff as JSON."""
+"""The results of a diff or an upgrade as JSON."""
 
 from .._model.comparison import AppChange, Comparison, ResourceChange
 from .._model.objects import Object
-from .statements import finding_data, not_judged_data, note_data, skipped_data
-
-DIFF_FORMAT = 1
+from .results_file import new_results
+from .statements import (
+    effect_data,
+    finding_data,
+    identity_data,
+    not_judged_data,
+    note_data,
+    place,
+    skipped_data,
+)
 
 
 def diff_data(comparison: Comparison) -> Object:
-    lab = comparison.lab
-    return {
-        "format": DIFF_FORMAT,
-        "from": comparison.earlier,
-        "argocd_version": lab.argocd_version,
-        "tools": lab.tools,
-        "notices": [*lab.notices, *comparison.notices],
-        "apps": list(map(_app_data, comparison.apps)),
-        "sets": list(map(_app_data, comparison.sets)),
-        "skipped": list(map(skipped_data, comparison.skipped)),
-    }
+    lab, earlier = comparison.lab, comparison.earlier_lab
+    data = new_results(
+        {**vars(lab), "notices": [*lab.notices, *comparison.notices]},
+        None,
+        **{"from": comparison.earlier},
+        apps=list(map(_app_data, comparison.apps)),
+        sets=list(map(_app_data, comparison.sets)),
+        skipped=list(map(skipped_data, comparison.skipped)),
+    )
+    if earlier:
+        data["upgraded_from"] = {"argocd_version": earlier.argocd_version, "tools": earlier.tools}
+        data["announced"] = [
+            {"since": each.since, **place(each.location), "message": each.message, "fix": each.fix}
+            for each in comparison.announced
+        ]
+    return data
 
 
 def _app_data(app: AppChange) -> Object:
     return {
-        "name": app.key.name,
-        "namespace": app.key.namespace,
-        "cluster": app.cluster,
-        "parent": app.parent and app.parent.name,
-        "set": app.set,
-        "file": app.location and app.location.file,
+        **identity_data(app),
         "change": app.change,
         "compared": app.is_compared,
         "findings": list(map(finding_data, app.findings)),
         "not_judged": list(map(not_judged_data, app.not_judged)),
         "notes": list(map(note_data, app.notes)),
+        "effects": list(map(effect_data, app.effects)),
         "resources": list(map(_resource_data, app.resources)),
     }
 
@@ -45,4 +53,5 @@ def _resource_data(resource: ResourceChange) -> Object:
         "change": resource.change,
         "diff": resource.diff,
         "fields": [{"field": e.pointer, "from": e.before, "to": e.after} for e in resource.fields],
+        "since": resource.since,
     }

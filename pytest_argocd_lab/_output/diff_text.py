@@ -1,12 +1,15 @@
-"""The results of a diff for people. What destroys data stands first."""
+"""The results of a diff or an upgrade for people. What destroys data stands first."""
 
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 
-from .._model.comparison import AppChange, Change, Comparison, ResourceChange
+from .._model.comparison import Announced, AppChange, Change, Comparison, Effect, ResourceChange
 from .._model.record import headline
 from .review import Entry, Outcome, Review, unread_files
-from .statements import finding_text, not_judged_text, note_text
+from .statements import distinct_names, finding_text, not_judged_text, note_text, some
+
+_GROUP = 3  # from this many apps, one effect is shown once
 
 
 def diff_text(comparison: Comparison) -> str:
@@ -20,22 +23,26 @@ def diff_text(comparison: Comparison) -> str:
 
 
 def diff_review(comparison: Comparison) -> Review:
-    named = [(app, "") for app in comparison.apps] + [(each, "set ") for each in comparison.sets]
-    named.sort(key=lambda pair: _urgency(pair[0]))
-    counts = Counter((prefix, app.key.name) for app, prefix in named)
+    named = [("", app) for app in comparison.apps] + [("set ", each) for each in comparison.sets]
+    named.sort(key=lambda pair: _urgency(pair[1]))
+    names = distinct_names([(prefix, app.key) for prefix, app in named])
     losing: list[Entry] = []
     others: list[Entry] = []
-    for app, prefix in named:
-        key = app.key
-        name = key.name
-        if counts[prefix, name] > 1:
-            name = f"{key.namespace}/{name}" + f" of {key.instance.folder}" * bool(
-                key.instance.folder
-            )
-        (losing if app.losses else others).append(_entry(prefix + name, app))
-    return Review(
-        "diff", _summary(comparison), (*losing, *unread_files(comparison.skipped), *others)
-    )
+    hit = defaultdict(list)
+    for name, (_, app) in zip(names, named, strict=True):
+        for effect in app.effects:
+            hit[effect].append(name)
+    shared = {effect: own for effect, own in hit.items() if len(own) >= _GROUP}
+    for name, (_, app) in zip(names, named, strict=True):
+        app = replace(app, effects=tuple(each for each in app.effects if each not in shared))
+        (losing if app.losses else others).append(_entry(name, app))
+    groups = [
+        Entry(f"{len(own)} apps", some(own), Outcome.FAILED, _effect_text(effect))
+        for effect, own in shared.items()
+    ]
+    unread, announced = unread_files(comparison.skipped), map(_announced, comparison.announced)
+    command = "upgrade" if comparison.earlier_lab else "diff"
+    return Review(command, _summary(comparison), (*losing, *unread, *groups, *others, *announced))
 
 
 def _summary(comparison: Comparison) -> tuple[str, ...]:
@@ -45,8 +52,11 @@ def _summary(comparison: Comparison) -> tuple[str, ...]:
     lines = [
         f"{len(apps)} app{'s' * (len(apps) != 1)} against {comparison.earlier}: "
         f"{', '.join(parts) or 'none'}",
-        f"rendered with {headline(vars(comparison.lab))}",
     ]
+    if comparison.earlier_lab:
+        lines.append(f"synced with {headline(vars(comparison.earlier_lab))}")
+    verb = "upgraded to" if comparison.earlier_lab else "rendered with"
+    lines.append(f"{verb} {headline(vars(comparison.lab))}")
     return (*lines, *comparison.lab.notices, *comparison.notices)
 
 
@@ -59,6 +69,7 @@ def _entry(name: str, app: AppChange) -> Entry:
     words = [app.change, "DESTROYS DATA" * bool(app.losses), "NOT COMPARED" * (not app.is_compared)]
     details = [
         *map(finding_text, app.findings),
+        *map(_effect_text, app.effects),
         *(f"not judged: {not_judged_text(each)}" for each in app.not_judged),
         *(f"note: {note_text(each)}" for each in app.notes),
     ]
@@ -75,4 +86,21 @@ def _entry(name: str, app: AppChange) -> Entry:
 def _resource_text(resource: ResourceChange) -> str:
     key = resource.key
     title = f"=== {key.label}{f' in {key.namespace}' * bool(key.namespace)}: {resource.change}"
-    return "\n".join([title, *resource.diff.split("\n")[2:]])  # without its two file names
+    return "\n".join(
+        [title + _since(resource.since), *resource.diff.split("\n")[2:]]
+    )  # without its two file names
+
+
+def _effect_text(effect: Effect) -> str:
+    head = f"[{effect.topic}] {effect.resource.label if effect.resource else ''}".strip()
+    return f"{head}{_since(effect.since)}\n{textwrap.indent(effect.message, '  ')}"
+
+
+def _announced(change: Announced) -> Entry:
+    state = f"meets a change of {change.since} (read in upstream's notes, not run)"
+    details = f"{change.message}\nfix: {change.fix}"
+    return Entry(str(change.location or "the repo"), state, Outcome.FAILED, details)
+
+
+def _since(version: str | None) -> str:
+    return f" (since {version})" if version else ""

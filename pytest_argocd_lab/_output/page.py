@@ -31,6 +31,7 @@ def write(results: list[Object], path: Path) -> Path:
         syncs=_syncs,
         observations=grids.observations,
         with_code=_with_code,
+        by_urgency=_by_urgency,
     )
     try:
         html = environment.get_template("page.html").render(_content(results))
@@ -43,7 +44,8 @@ def write(results: list[Object], path: Path) -> Path:
 
 def _content(results: list[Object]) -> Object:
     grid = grids.Grid(results)
-    checks = [each for each in results if "apps" in each]
+    checks = [each for each in results if "apps" in each and "from" not in each]
+    diffs = [each for each in results if "from" in each]
     tests = [(run, test) for run in grid.runs for test in run["tests"]]
     explained = {
         json.dumps(e, sort_keys=True): (test, e) for _, test in tests for e in test["explanations"]
@@ -54,7 +56,9 @@ def _content(results: list[Object]) -> Object:
     return {
         "grid": grid,
         "checks": checks,
-        "results": grid.runs + checks,
+        "diffs": diffs,
+        "repos": list({json.dumps(e["repo"]): e["repo"] for e in results if "repo" in e}.values()),
+        "results": grid.runs + checks + diffs,
         "outcomes": [test["outcome"] for _, test in tests],
         "failures": [(run, test) for run, test in tests if test["outcome"] in ("failed", "error")],
         "differences": grid.differences(),
@@ -70,9 +74,17 @@ def _content(results: list[Object]) -> Object:
                     *(i for t in each.get("tests", []) for i in t["simulated"]),
                 }
             )
-            for each in grid.runs + checks
+            for each in grid.runs + checks + diffs
         ],
     }
+
+
+def _by_urgency(changes: list[Object]) -> list[Object]:
+    def urgency(each: Object) -> tuple[bool, bool, bool]:
+        destroys_data = any(finding["stage"] == "prune" for finding in each["findings"])
+        return not destroys_data, each["compared"], each["change"] == "unchanged"
+
+    return sorted(changes, key=urgency)
 
 
 def _richness(steps: list[Object]) -> tuple[int, int]:

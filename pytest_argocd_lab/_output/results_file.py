@@ -1,4 +1,4 @@
-"""The results file. A run of tests has `tests`, and a check has `apps`."""
+"""The results file. A run of tests has `tests`, and the commands have `apps`."""
 
 import datetime
 import json
@@ -49,7 +49,7 @@ def load(paths: list[Path]) -> list[Object]:
         if not own:
             raise LabError(
                 f"{path} holds no results. They come from `argocd-lab matrix --out DIR`, "
-                "`pytest --lab-results FILE` or `argocd-lab check --json`."
+                "`pytest --lab-results FILE` or the --json of `check`, `diff` and `upgrade`."
             )
         found += [results for results in own if results not in found]
     return found

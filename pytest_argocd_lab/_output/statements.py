@@ -1,12 +1,16 @@
 """Findings, notes and what was not judged, as JSON and as text."""
 
 import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
+from .._model.comparison import AppChange, Effect
 from .._model.findings import Finding, Location, Note, NotJudged
-from .._model.keys import ResourceKey
+from .._model.keys import AppKey, ResourceKey
 from .._model.objects import Object
 from .._model.observed import Difference
 from .._model.pipeline import Skipped
+from .._model.results import AppResult
 
 
 def finding_data(finding: Finding) -> Object:
@@ -58,3 +62,37 @@ def note_text(note: Note) -> str:
 
 def _resource(key: ResourceKey | None) -> Object:
     return {"resource": key and key.label, "namespace": (key and key.namespace) or None}
+
+
+def identity_data(app: AppResult | AppChange) -> Object:
+    return {
+        "name": app.key.name,
+        "namespace": app.key.namespace,
+        "cluster": app.cluster,
+        "parent": app.parent and app.parent.name,
+        "set": app.set,
+        "file": app.location and app.location.file,
+    }
+
+
+def effect_data(effect: Effect) -> Object:
+    own = {"from": effect.before, "to": effect.after, "message": effect.message}
+    return {"topic": effect.topic, **_resource(effect.resource), **own, "since": effect.since}
+
+
+def distinct_names(keys: Sequence[tuple[str, AppKey]]) -> list[str]:
+    """Returns a name for each prefix and key, which is longer where two have the same."""
+    counts = Counter((prefix, key.name) for prefix, key in keys)
+
+    def name(prefix: str, key: AppKey) -> str:
+        if counts[prefix, key.name] == 1:
+            return key.name
+        folder = key.instance.folder
+        return f"{key.namespace}/{key.name}" + f" of {folder}" * bool(folder)
+
+    return [prefix + name(prefix, key) for prefix, key in keys]
+
+
+def some(names: Iterable[str], shown: int = 8) -> str:
+    every = list(names)
+    return ", ".join(every[:shown]) + f" and {len(every) - shown} more" * (len(every) > shown)

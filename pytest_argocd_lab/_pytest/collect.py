@@ -4,6 +4,7 @@ from typing import Any
 
 import pytest
 
+from .._git.checkout import describe_checkout
 from .._model.settings import DEFAULT_VERSION
 from .._output.results_file import new_results
 from .._util.masking import Masker
@@ -33,9 +34,9 @@ def results_of(
         "timing": options.value(config, "lab_timing") or "fast",
     }
     finished = [test for test in tests.values() if test["outcome"]]
-    return new_results(
-        {**asked, **lab}, error, tests=sorted(finished, key=lambda t: t.pop("order"))
-    )
+    finished.sort(key=lambda test: test.pop("order"))
+    repo = describe_checkout(config.rootpath)
+    return new_results({**asked, **lab}, error, repo=repo, tests=finished)
 
 
 def _blank(test_id: str) -> dict[str, Any]:

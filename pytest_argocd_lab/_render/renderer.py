@@ -2,6 +2,10 @@
 
 import json
 import re
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 from urllib.parse import quote
 
 from .._backends.argocd_settings import OPEN_PROJECT
@@ -9,6 +13,10 @@ from .._client.connection import Connection
 from .._model.application import SKIP_RECONCILE
 from .._model.objects import APPLICATION, Object
 from .._util.kube import ApiError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_AT_ONCE = 4
 
 
 def stored_fields(lab: Connection, app: Object) -> tuple[Object, list[str]]:
@@ -57,3 +65,15 @@ def render(lab: Connection, app: Object) -> tuple[list[Object], Object]:
         **created["spec"],
         "project": app["spec"]["project"],
     }
+
+
+def side_by_side(work: Callable[[T], R], items: Sequence[T], name: Callable[[T], str]) -> list[R]:
+    """Does work that renders, several at a time. Apps of one name take turns."""
+    turns = {name(each): threading.Lock() for each in items}
+
+    def in_turn(item: T) -> R:
+        with turns[name(item)]:
+            return work(item)
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(in_turn, items))

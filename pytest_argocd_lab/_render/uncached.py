@@ -45,7 +45,7 @@ def _of_app(keys: list[bytes], app: Object) -> list[bytes]:
 
 @contextmanager
 def _cache(lab: Connection) -> Iterator[Any]:
-    socket = lab.folder.work / "redis.sock"
+    socket = lab.folder.redis_socket
     folder = os.open(socket.parent, os.O_RDONLY)  # its own path may be too long for a socket
     try:
         with redis.Redis(unix_socket_path=f"/proc/self/fd/{folder}/{socket.name}") as client:

@@ -47,6 +47,7 @@ class LabFolder:
         self.cluster = path / "cluster.json"  # what the lab made in or of a real cluster
         self.logs = path / "logs"
         self.work = path / "work"
+        self.redis_socket = self.work / "redis.sock"
 
     @property
     def labels(self) -> dict[str, str]:

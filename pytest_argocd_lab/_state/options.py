@@ -48,11 +48,12 @@ def make_settings(
         # A context's name alone does not tell two clusters apart, so a kept lab compares this too.
         files = filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep))
         others["kubeconfig"] = os.pathsep.join(str(Path(file).absolute()) for file in files) or None
+    kubernetes = (kubernetes or os.environ.get("ARGOCD_LAB_KUBERNETES") or "").strip()
     settings = Settings(
         backend=backend_name(backend),
         version=release_name(version) if version else None,
         timing=_one_of(TIMINGS, timing or "fast", "timing"),
-        kubernetes=_kubernetes_version(kubernetes),
+        kubernetes=kubernetes_version(kubernetes) if kubernetes else None,
         helm=_helm_version() if backend_name(backend) == "embedded" else None,
         **others,
     )
@@ -104,11 +105,9 @@ def _binary(path: str, backend: str) -> str:
     return str(file)
 
 
-def _kubernetes_version(text: str | None) -> str | None:
+def kubernetes_version(text: str) -> str:
     """Takes a version as a cloud's cluster states it too, such as v1.31.4-eks-2d5f260."""
-    if not (text := (text or os.environ.get("ARGOCD_LAB_KUBERNETES") or "").strip()):
-        return None
-    if not (match := re.fullmatch(r"[vV]?(1\.\d+(\.\d+)?)([-+].*)?", text)):
+    if not (match := re.fullmatch(r"[vV]?(1\.\d+(\.\d+)?)([-+].*)?", text.strip())):
         raise LabError(f"{text!r} is not a Kubernetes version. Write it like 1.31 or 1.31.4.")
     if Version(match[1]) < OLDEST_KUBERNETES:
         raise LabError(

@@ -21,7 +21,7 @@ def named(version: str, progress: Progress) -> Tool:
     try:
         return _exact(version, progress)
     except Unavailable as error:
-        raise LabError(_refusal(version, error, _available())) from None
+        raise LabError(_refusal(version, error, available_versions())) from None
 
 
 def default(progress: Progress) -> Tool:
@@ -32,7 +32,7 @@ def default(progress: Progress) -> Tool:
         return _exact(DEFAULT_VERSION, progress)
     except Unavailable as error:
         if not (older := newest_below_default()):
-            raise LabError(_refusal(DEFAULT_VERSION, error, _available())) from None
+            raise LabError(_refusal(DEFAULT_VERSION, error, available_versions())) from None
     tool = named(older, progress)
     with suppress(Unavailable):
         cache.require_online()  # an offline run has learnt nothing about what is available
@@ -41,7 +41,7 @@ def default(progress: Progress) -> Tool:
 
 
 def newest_below_default() -> str | None:
-    older = [version for version in _available() if Version(version) < DEFAULT_VERSION]
+    older = [version for version in available_versions() if Version(version) < DEFAULT_VERSION]
     return older[-1] if older else None
 
 
@@ -72,17 +72,12 @@ def _exact(version: str, progress: Progress) -> Tool:
     )
 
 
-def _available() -> list[str]:
-    from . import conda
-
-    offered = set(cache.cached_versions(PACKAGE))
-    with suppress(Unavailable):
-        offered.update(conda.versions(PACKAGE))
-    return sorted((text for text in offered if Version(text) >= OLDEST_VERSION), key=Version)
+def available_versions() -> list[str]:
+    return [text for text in catalog.available(PACKAGE) if Version(text) >= OLDEST_VERSION]
 
 
 def _refusal(version: str, cause: Unavailable, offered: list[str]) -> str:
     fix = "Run `argocd-lab fetch` with the same options where downloads work."
     if offered:
-        fix = f"Available: {', '.join(offered)}. Name one with --argocd-version."
+        fix = f"Available: {', '.join(offered)}. Name one of those."
     return f"Argo CD {version} is not available: it is not in the cache, {cause}. {fix}"

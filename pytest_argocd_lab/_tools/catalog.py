@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,6 +119,16 @@ def download(wanted: Wanted, prefix: Path, progress: Progress) -> str:
         except Unavailable as second:
             raise Unavailable(f"{first}, and {second}") from None
     return version
+
+
+def available(package: str) -> list[str]:
+    """Returns the versions in the cache and on conda-forge, oldest first."""
+    from . import conda
+
+    offered = set(cache.cached_versions(package))
+    with suppress(Unavailable):
+        offered.update(conda.versions(package))
+    return sorted(offered, key=Version)
 
 
 def bundled_with(argocd_version: str) -> tuple[str, str]:

@@ -52,6 +52,18 @@ def deployment(
     return obj("apps/v1", "Deployment", name, annotations, spec=body)
 
 
+def crd(kind, group, **more):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": f"{kind.lower()}s"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    name = f"{kind.lower()}s.{group}"
+    return obj("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec | more)
+
+
 def application(name, path=None, source=None, **spec):
     own = {
         "project": "default",

@@ -11,6 +11,7 @@ from samples import (
     chart,
     chart_showing,
     config_map,
+    crd,
     deployment,
     in_git,
     obj,
@@ -29,6 +30,10 @@ CERTIFICATE = (
     text(secret("tls-RANDOM", crt="CERT"))
     .replace("CERT", '{{ (genCA "ca" 1).Cert | quote }}')
     .replace("RANDOM", "{{ randAlpha 8 | lower }}")
+)
+ONLY_WITH_THE_CRD = (
+    '{{ if .Capabilities.APIVersions.Has "example.test/v1" }}\n'
+    f"{text(config_map()).replace('blue', '{{ .Values.mode }}')}{{{{ end }}}}"
 )
 IN_ARGO_CD = {"destination": {"server": "https://kubernetes.default.svc", "namespace": "argocd"}}
 NAMES = "scaled plain respelt secret same-secret random beside-random store hostile".split()
@@ -50,8 +55,12 @@ BEFORE = {
     **chart_showing("beside-random", "port: 80\n", BLOB),
     "store/a.yaml": text(CLAIM, config_map()),
     "hostile/a.yaml": text(config_map()),
+    "apps/crds.yaml": text(application("crds"), application("asks")),
+    "crds/a.yaml": text(crd("Thing", "example.test")),
+    **chart("asks", "mode: blue\n", ONLY_WITH_THE_CRD),
 }
 CHANGE = {
+    "asks/values.yaml": "mode: green\n",
     "envs/qa/a.yaml": text(config_map()),
     "scaled/a.yaml": text(deployment(replicas=0)),
     "respelt/a.yaml": "# the web tier\n" + json.dumps(deployment(), sort_keys=True),
@@ -95,7 +104,8 @@ def fields(app):
 def test_only_the_apps_whose_manifests_differ_are_changed(apps):
     assert {name: app["change"] for name, app in apps.items()} == {
         **dict.fromkeys("plain respelt same-secret random parent child dev".split(), "unchanged"),
-        **dict.fromkeys("scaled secret beside-random store hostile".split(), "modified"),
+        "crds": "unchanged",
+        **dict.fromkeys("scaled secret beside-random store hostile asks".split(), "modified"),
         "qa": "added",
         "goes": "removed",
     }

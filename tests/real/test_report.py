@@ -59,6 +59,21 @@ def failing_check(shared_user):
     shared_user.write({"checked/check.json": done.stdout.encode()})
 
 
+@pytest.fixture(scope="module")
+def a_diff(shared_user):
+    """Writes diff.html, and returns the commit."""
+    files = {"app.yaml": text(application("shop", ".", {"directory": {"include": "a.yaml"}}))}
+    shared_user.write(
+        {f"changed/{k}": v for k, v in (files | {"a.yaml": text(config_map())}).items()}
+    )
+    there = {"cwd": shared_user.project / "changed"}
+    for command in ("init -qb main", "add .", "commit -qm one"):
+        shared_user.git(*command.split(), **there)
+    shared_user.write({"changed/a.yaml": text(config_map(mode=MARKUP))})
+    shared_user.cli("diff", "--lab-report=../diff.html", expect=1, **there)
+    return shared_user.git("rev-parse", "HEAD", **there)
+
+
 @pytest.fixture
 def visit(shared_user):
     with sync_playwright() as playwright:
@@ -81,7 +96,8 @@ def visit(shared_user):
 
         yield visit
         browser.close()
-    assert surprises == []
+    # A button names its panel in two ways, so that older browsers open it too.
+    assert [each for each in surprises if "popovertarget is ignored" not in str(each)] == []
 
 
 def test_the_matrix_prints_a_table_and_writes_each_versions_files(shared_user, matrix):
@@ -139,6 +155,9 @@ def test_a_cell_opens_and_closes_by_keyboard(matrix, visit):
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(panel.locator(".ladder")).to_be_visible()
+    for _ in range(8):
+        page.keyboard.press("Tab")
+        assert page.evaluate("!document.activeElement.matches('body :not(dialog, dialog *)')")
     page.keyboard.press("Escape")
     expect(panel).to_be_hidden()
 
@@ -198,3 +217,41 @@ def test_a_failure_stands_first_in_the_page_itself(shared_user, root, visit):
     page = visit("failed.html")
     expect(page.locator("main > section").first.get_by_text("assert 3 == 4")).to_be_visible()
     expect(page.locator("#sync")).to_have_count(0)
+
+
+@needs_browser
+def test_skipped_tests_ignored_findings_and_a_long_timeline_fit_a_phone(shared_user, root, visit):
+    tests, check = (
+        json.loads((root / f"tests/unit/stored/1/{name}.json").read_text())
+        for name in ("results", "check")
+    )
+    step = next(s for test in tests["tests"] for app in test["apps"] for s in app["timeline"])
+    steps = [
+        step | {"resource": f"Job/j{n}", "wave": n, "start": n, "end": n + 1} for n in range(100)
+    ]
+    accepted = {"stage": "drift", "resource": "Secret/a", "message": "It differs.", "fix": ""}
+    check["apps"] = [check["apps"][0] | {"timeline": steps, "ignored": [accepted]}]
+    tests["tests"][0] |= {"outcome": "skipped", "message": "It needs `kind`."}
+    shared_user.write({"long/a.json": json.dumps(tests), "long/b.json": json.dumps(check)})
+    shared_user.cli("report", "long", "-o", "long.html")
+    page = visit("long.html", 360)
+    expect(page.locator("#check-1")).to_contain_text("1 ignored")
+    expect(page.locator("#check-1")).to_contain_text("and 40 more steps")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.locator("#lessons button.cell").first.click()
+    expect(
+        page.get_by_role("dialog").locator(".observed code").filter(has_text="kind")
+    ).to_be_visible()
+
+
+@needs_browser
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_page_of_a_diff_names_its_commit_and_keeps_markup_as_text(
+    shared_user, a_diff, visit, scheme
+):
+    page = visit("diff.html", scheme=scheme)
+    expect(page.locator(".repo")).to_have_text(
+        f"changed at {a_diff[:12]}, with uncommitted changes"
+    )
+    expect(page.locator(".diff .more")).to_contain_text(MARKUP)
+    assert page.evaluate(LOWEST_CONTRAST) >= 4.5

@@ -18,7 +18,7 @@ LAYERS = [
     "_commands _pytest",
     "_api",
     "_output",
-    "_check _diff _explain _grade",
+    "_check _diff _upgrade _explain _grade",
     "_diagnose",
     "_project _render",
     "_client",

@@ -16,14 +16,30 @@ SET_CONTROLLER = "argocd-applicationset-controller"
 
 class ArgoCD:
     def __init__(self, supervisor: Supervisor, programs: Programs) -> None:
-        self._supervisor, self._programs = supervisor, programs
+        self._supervisor = supervisor
         self._folder = supervisor.folder
-        self.image = Image(supervisor, programs)
+        self.image = Image(supervisor)
         self._repo_port = supervisor.reserve_port()
-        self._redis = f"--redis={supervisor.short_path('redis.sock')}"
+        self._redis = f"--redis={supervisor.short_path(self._folder.redis_socket.name)}"
+        self.use(programs)
+
+    def use(self, programs: Programs) -> None:
+        """Takes these programs for each later start."""
+        self._programs = programs
+        self.image.use(programs)
+
+    def stop_clients(self) -> None:
+        """Ends all but the repo-server, and empties the cache."""
+        self._supervisor.stop(CONTROLLER, SERVER, SET_CONTROLLER, "redis")
+        self._folder.remove(self._folder.server_address)
+
+    def stop_repo_server(self) -> None:
+        self._supervisor.stop("argocd-repo-server")
+        plugins.stop(self._supervisor)
 
     def start_redis(self) -> None:
-        options = ["--port", "0", "--unixsocket", "redis.sock", "--save", "", "--appendonly", "no"]
+        socket = self._folder.redis_socket.name
+        options = ["--port", "0", "--unixsocket", socket, "--save", "", "--appendonly", "no"]
         self._supervisor.start("redis", [self._programs.redis.program("redis-server"), *options])
 
     def start_repo_server(self) -> None:

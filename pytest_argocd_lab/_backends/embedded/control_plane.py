@@ -51,7 +51,7 @@ _UNCACHED = {
 
 class ControlPlane:
     def __init__(self, supervisor: Supervisor, programs: Programs) -> None:
-        self._supervisor, self._programs = supervisor, programs
+        self._supervisor, self.programs = supervisor, programs
         self._folder = supervisor.folder
         self._port = supervisor.reserve_port()
         self.url = f"https://{LOOPBACK}:{self._port}"
@@ -71,7 +71,7 @@ class ControlPlane:
         self._supervisor.start(
             "etcd",
             [
-                self._programs.etcd.program("etcd"),
+                self.programs.etcd.program("etcd"),
                 f"--data-dir={self.data}",
                 f"--listen-client-urls=unix://{_ETCD_SOCKET}",
                 f"--advertise-client-urls=unix://{_ETCD_SOCKET}",
@@ -96,7 +96,7 @@ class ControlPlane:
         self._supervisor.start(
             "kube-apiserver",
             [
-                self._programs.kubernetes.program("kube-apiserver"),
+                self.programs.kubernetes.program("kube-apiserver"),
                 f"--etcd-servers=unix://{_ETCD_SOCKET}",
                 f"--bind-address={LOOPBACK}",
                 f"--advertise-address={LOOPBACK}",
@@ -139,7 +139,7 @@ class ControlPlane:
         self._supervisor.start(
             "kube-controller-manager",
             [
-                self._programs.kubernetes.program("kube-controller-manager"),
+                self.programs.kubernetes.program("kube-controller-manager"),
                 *common,
                 f"--controllers={','.join(_CONTROLLERS.split())}",
                 f"--service-account-private-key-file={self.credentials.signing_key}",
@@ -148,7 +148,7 @@ class ControlPlane:
                 *(["--horizontal-pod-autoscaler-sync-period=1s"] if fast else []),
             ],
         )
-        scheduler = self._programs.kubernetes.program("kube-scheduler")
+        scheduler = self.programs.kubernetes.program("kube-scheduler")
         self._supervisor.start("kube-scheduler", [scheduler, *common])
 
 

@@ -36,16 +36,15 @@ _OPTIONAL = {
 
 
 class Image:
-    def __init__(self, supervisor: Supervisor, programs: Programs) -> None:
+    def __init__(self, supervisor: Supervisor) -> None:
         work = supervisor.folder.work
-        self._supervisor, self._programs = supervisor, programs
+        self._supervisor = supervisor
         self._bin, self._config = work / "bin", work / "config"
         self.gpg_keys = self._config / "gpg-source"
         for folder in (self._bin, self.gpg_keys, self._config / "tls", work / "gnupg"):
             folder.mkdir(0o700, parents=True)
         write_text(self._config / "ssh" / "ssh_known_hosts", "")
         self.argocd = str(self._bin / "argocd")  # git asks for passwords through this name
-        Path(self.argocd).symlink_to(programs.argocd)
         self._add_script("git-verify-wrapper.sh", _GIT_VERIFY)
         self._add_script("gpg-wrapper.sh", _GPG)
         for name, feature in _OPTIONAL.items():
@@ -55,6 +54,11 @@ class Image:
                 refusal = f"argocd-lab: {feature} needs {name}. Install it, and start a new lab."
                 self._add_script(name, f"echo {shlex.quote(refusal)} >&2\nexit 127\n")
 
+    def use(self, programs: Programs) -> None:
+        self._programs = programs
+        self._supervisor.folder.remove(Path(self.argocd))
+        Path(self.argocd).symlink_to(programs.argocd)
+
     def variables(self) -> dict[str, str]:
         programs = self._programs
         tools = [programs.helm.prefix / "bin", programs.kustomize.prefix / "bin"]
@@ -62,6 +66,8 @@ class Image:
         return {
             "PATH": os.pathsep.join(map(str, path)),
             "ARGOCD_GNUPGHOME": self._supervisor.short_path("gnupg"),  # it holds a socket
+            # A check's copy of the repo is unsigned, and a keyring is slow to make.
+            "ARGOCD_GPG_ENABLED": str(not self._supervisor.folder.settings().for_check).lower(),
             "ARGOCD_GPG_DATA_PATH": str(self.gpg_keys),
             "ARGOCD_SSH_DATA_PATH": str(self._config / "ssh"),
             "ARGOCD_TLS_DATA_PATH": str(self._config / "tls"),

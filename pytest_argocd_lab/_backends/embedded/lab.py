@@ -1,4 +1,4 @@
-"""The embedded lab in its keeper: the order in which its parts come up, and its reset."""
+"""The embedded lab in its keeper: the order of its start, its reset and its upgrade."""
 
 from __future__ import annotations
 
@@ -13,14 +13,15 @@ from ..._state import keeper_requests
 from ..._state.folder import LabFolder
 from .. import argocd_settings
 from . import seed
-from .argocd import CONTROLLER, SERVER, SET_CONTROLLER, ArgoCD
+from .argocd import ArgoCD
 from .control_plane import ControlPlane
 from .git_daemon import GitDaemon
 from .programs import Programs
+from .proof import proven_programs
 from .supervisor import Supervisor, is_listening
 
 if TYPE_CHECKING:  # these are slow to import, which is done while the API server starts
-    from ..._util.kube import Kube
+    from .patient_kube import PatientKube
 
 _UNMET_NEEDS = {
     needs.REAL_PODS: "the embedded backend's node is simulated",
@@ -44,11 +45,11 @@ class EmbeddedLab:
         # The API server takes the longest, so the rest starts beside it.
         self._argocd.start_redis()
         self._argocd.start_repo_server()
-        git = GitDaemon(self._supervisor, self._programs.git)
+        self._git = GitDaemon(self._supervisor, self._programs.git)
         self._install(is_seeded)
-        self._supervisor.wait_until("git daemon", lambda: is_listening(git.port))
+        self._supervisor.wait_until("git daemon", lambda: is_listening(self._git.port))
         keeper_requests.serve(self._folder, self._obey)
-        return self._record(git)
+        return self._record()
 
     def start_part(self, part: Part) -> None:
         with self._starting:
@@ -66,27 +67,60 @@ class EmbeddedLab:
             self._start_node()
 
     def reset(self) -> None:
-        """Replaces the cluster with an empty one. The repos and the repo-server stay."""
+        """Replaces the cluster with an empty one, of the versions now requested. The repos stay."""
         self._was_reset.set()
         self._was_reset, self._started = threading.Event(), set()
-        self._supervisor.stop(CONTROLLER, SERVER, SET_CONTROLLER, "redis")
+        self._argocd.stop_clients()
         self._plane.stop()
-        for path in (self._plane.data, self._folder.simulated, self._folder.server_address):
+        for path in (self._plane.data, self._folder.simulated):
             self._folder.remove(path)
         self._kube.forget_kinds()
+        self._follow_the_request()
         is_seeded = self._start_api()
         self._argocd.start_redis()
         self._install(is_seeded)
 
-    @cached_property
-    def _kube(self) -> Kube:
-        from ..._util.kube import Kube
+    def upgrade(self) -> None:
+        """Replaces the programs with those now requested, on the same cluster data."""
+        from . import objects
 
-        return Kube(self._folder.kubeconfig)
+        kube, kubernetes = self._kube, self._programs.kubernetes
+        self._argocd.stop_clients()
+        self._follow_the_request()
+        if self._programs.kubernetes != kubernetes:
+            with kube.restarting:
+                self._plane.stop()
+                self._plane.start_api()
+                self._supervisor.wait_until("kube-apiserver", kube.is_ready)
+            kube.forget_kinds()
+            if Part.NODE in self._started:
+                self._plane.start_controllers()
+        objects.upgrade_installation(kube, self._settings, self._programs.argocd_version)
+        self._argocd.start_redis()
+        were_running, self._started = self._started, self._started & {Part.NODE}
+        for part in were_running:
+            self.start_part(part)
+
+    def _follow_the_request(self) -> None:
+        if (settings := self._folder.settings()) != self._settings:
+            self._programs = proven_programs(settings, lambda *_, **__: None)
+            self._settings, self._plane.programs = settings, self._programs
+            self._argocd.stop_repo_server()
+            self._argocd.use(self._programs)
+            self._argocd.start_repo_server()
+            self._folder.write_record(self._record())
+
+    @cached_property
+    def _kube(self) -> PatientKube:
+        from .patient_kube import PatientKube
+
+        return PatientKube(self._folder.kubeconfig)
 
     def _obey(self, verb: str, *parts: str) -> None:
         if verb == "reset":
             self.reset()
+        elif verb == "upgrade":
+            self.upgrade()
         for part in parts:
             self.start_part(Part(part))
 
@@ -140,8 +174,8 @@ class EmbeddedLab:
             is_there = event["type"] != "DELETED"
             self._argocd.image.mount_gpg_keys(event["object"].get("data", {}) if is_there else {})
 
-    def _record(self, git: GitDaemon) -> Record:
-        programs = self._programs
+    def _record(self) -> Record:
+        programs, git = self._programs, self._git
         return Record(
             backend="embedded",
             argocd_version=programs.argocd_version,

@@ -13,6 +13,7 @@ from . import crds
 
 CONTROLLER = "argocd-application-controller"
 GPG_KEYS = "argocd-gpg-keys-cm"
+_PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 _RBAC = "rbac.authorization.k8s.io"
 
 # From 3.0, upstream's manifests keep Argo CD from watching or applying these kinds.
@@ -36,7 +37,7 @@ def create_crds(kube: Kube, version: str) -> None:
     upstream = manifests.provided(version) or []
     definitions = [obj for obj in upstream if obj["kind"] == "CustomResourceDefinition"]
     for definition in definitions or crds.compact(version):
-        kube.create(definition)
+        kube.apply(definition, force="true")
 
 
 def crds_are_served(kube: Kube) -> bool:
@@ -48,7 +49,7 @@ def create_installation(kube: Kube, settings: Settings, version: str) -> str:
     """Creates the objects, and returns a token of the controller's service account."""
     namespace = settings.argocd_namespace
     for obj in _installation(settings, version):
-        kube.apply(labelled(obj, {"app.kubernetes.io/part-of": "argocd"}))
+        kube.apply(labelled(obj, _PART_OF))
     request = {"spec": {"expirationSeconds": 365 * 24 * 3600}}
     answer = kube.call(
         "POST", kube.path("ServiceAccount", CONTROLLER, namespace) + "/token", request
@@ -56,8 +57,13 @@ def create_installation(kube: Kube, settings: Settings, version: str) -> str:
     return str(answer["status"]["token"])
 
 
-def _installation(settings: Settings, version: str) -> list[Object]:
-    namespace = settings.argocd_namespace
+def upgrade_installation(kube: Kube, settings: Settings, version: str) -> None:
+    """Applies what differs between the manifests of two versions."""
+    create_crds(kube, version)
+    kube.apply(labelled(_argocd_cm(settings, version), _PART_OF))
+
+
+def _argocd_cm(settings: Settings, version: str) -> Object:
     config = argocd_settings.config_map_additions(settings)
     if Version(version).major >= 3:
         rules = [
@@ -65,6 +71,11 @@ def _installation(settings: Settings, version: str) -> list[Object]:
             for groups, kinds in _EXCLUDED.items()
         ]
         config = {"resource.exclusions": json.dumps(rules), **config}
+    return manifest("v1", "ConfigMap", "argocd-cm", settings.argocd_namespace, data=config)
+
+
+def _installation(settings: Settings, version: str) -> list[Object]:
+    namespace = settings.argocd_namespace
     everything = [
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
         {"nonResourceURLs": ["*"], "verbs": ["*"]},
@@ -81,7 +92,7 @@ def _installation(settings: Settings, version: str) -> list[Object]:
             roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": CONTROLLER},
             subjects=[{"kind": "ServiceAccount", "name": CONTROLLER, "namespace": namespace}],
         ),
-        manifest("v1", "ConfigMap", "argocd-cm", namespace, data=config),
+        _argocd_cm(settings, version),
         manifest("v1", "ConfigMap", "argocd-rbac-cm", namespace),
         manifest("v1", "ConfigMap", GPG_KEYS, namespace),
         manifest("v1", "ConfigMap", "argocd-tls-certs-cm", namespace),

@@ -26,6 +26,12 @@ def start(supervisor: Supervisor, programs: Programs) -> None:
         supervisor.wait_until(f"plugin {number}", (sockets / f"{name}.sock").exists)
 
 
+def stop(supervisor: Supervisor) -> None:
+    count = len(supervisor.folder.settings().plugins)
+    supervisor.stop(*(f"plugin {number}" for number in range(count)))
+    supervisor.folder.remove(supervisor.folder.work / SOCKETS)
+
+
 def _start(supervisor: Supervisor, programs: Programs, name: str, plugin: Object) -> None:
     home = supervisor.folder.work / name.replace(" ", "-")
     write_json(home / "plugin.yaml", plugin)

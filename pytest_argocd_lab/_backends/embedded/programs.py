@@ -38,20 +38,21 @@ def gather(settings: Settings, progress: Progress) -> Programs:
         catalog.kubernetes(settings.kubernetes),
         catalog.kubectl(settings.kubernetes),
     )
+    has_sandbox = settings.sandbox and settings.runs_commands
     catalog.refuse_missing(
         [kubernetes, kubectl, catalog.ETCD, catalog.REDIS, catalog.GNUPG]
-        + [catalog.BUBBLEWRAP] * settings.sandbox,
+        + [catalog.BUBBLEWRAP] * has_sandbox,
         "Install Redis, GnuPG and bubblewrap with your system's package manager, or use "
         "--lab-backend kind.",
     )
     binary, version, notices = _argocd(settings, progress)
-    if not settings.sandbox:
+    if settings.runs_commands and not settings.sandbox:
         notices.append(NO_SANDBOX)
     return Programs(
         argocd=binary,
         argocd_version=version,
         kubernetes=catalog.install(kubernetes, progress),
-        bwrap=sandbox.find(progress) if settings.sandbox else None,
+        bwrap=sandbox.find(progress) if has_sandbox else None,
         helm=catalog.install(catalog.helm_for(version, settings.helm), progress),
         kustomize=catalog.install(catalog.kustomize_for(version), progress),
         kubectl=catalog.install(kubectl, progress),

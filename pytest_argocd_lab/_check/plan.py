@@ -1,0 +1,62 @@
+"""All that is known of a tree before any sync. It needs no controller."""
+
+from dataclasses import dataclass
+
+from .._model.findings import Statement
+from .._model.keys import AppKey, Instance
+from .._model.pipeline import Rendered, Tree
+from .._project.app_projects import projects_of, rivals
+from .._project.files import Files
+from .._project.source_map import Sources
+from . import permissions
+from .find import Inventory, Search
+from .lab import CheckLab
+from .permissions import Permissions
+from .request import Request
+
+Destination = tuple[Instance, str]  # one cluster of one Argo CD
+
+
+@dataclass(frozen=True)
+class Plan:
+    tree: Tree
+    files: Files
+    inventory: Inventory
+    permissions: dict[Instance, Permissions]
+
+    @property
+    def apps(self) -> list[Rendered]:
+        return list(self.inventory.apps.values())
+
+    @property
+    def destinations(self) -> list[Destination]:
+        return list(dict.fromkeys(map(_destination, self.apps)))
+
+    def apps_for(self, place: Destination) -> list[Rendered]:
+        return [each for each in self.apps if _destination(each) == place]
+
+    def statements(self, key: AppKey) -> list[Statement]:
+        return [
+            *self.inventory.statements.get(("Application", key), ()),
+            *self.permissions[key.instance].statements.get(key, ()),
+        ]
+
+
+def prepare(tree: Tree, lab: CheckLab, sources: Sources, request: Request) -> Plan:
+    """Finds and renders the apps, and asks what their projects permit."""
+    lab.install(request.applied, request.sources.logins)
+    lab.await_server()
+    files = Files(tree)
+    inventory = Search(lab, sources, tree, files, request).run()
+    decided = {}
+    for instance in dict.fromkeys(key.instance for key in inventory.apps):
+        own = [each for key, each in inventory.apps.items() if key.instance == instance]
+        projects = projects_of(instance, own, tree, request.applied, inventory.objects)
+        decided[instance] = permissions.decide(lab, own, projects)
+        for each in own:
+            inventory.statements["Application", each.app.key] += rivals(each.app, projects, tree)
+    return Plan(tree, files, inventory, decided)
+
+
+def _destination(rendered: Rendered) -> Destination:
+    return rendered.app.key.instance, rendered.app.cluster

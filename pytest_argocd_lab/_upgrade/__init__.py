@@ -1,0 +1,1 @@
+"""`argocd-lab upgrade`: what another Argo CD or Kubernetes does to the same repo."""

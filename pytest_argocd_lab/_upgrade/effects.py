@@ -1,0 +1,170 @@
+"""From four snapshots of an app to what the upgrade does to it.
+
+A sync on the old version is the control: what that does too is no effect of the upgrade.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._diagnose.drift import describe
+from .._model import application as read
+from .._model.comparison import Effect, Topic
+from .._model.keys import ResourceKey
+from .._model.objects import Object, dig
+from .._model.pipeline import Rendered
+from .._util import pointers
+from .snapshot import Snapshot
+
+_ROLLS_OUT = ("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps")
+
+
+@dataclass(frozen=True)
+class Course:
+    installed: Snapshot
+    old: Snapshot  # after a further sync on the old version
+    upgraded: Snapshot  # before any sync on the new version
+    new: Snapshot  # after one
+
+
+def effects(course: Course, old: Rendered, new: Rendered) -> Iterator[Effect]:
+    yield from _statuses(course)
+    if read.is_rendered(course.old.app) and read.is_rendered(course.upgraded.app):
+        yield from _management(course)
+        yield from _drift(course)
+        yield from _health(course)
+        yield from _restarts(course)
+        yield from _tracking(course, old, new)
+
+
+def _statuses(course: Course) -> Iterator[Effect]:
+    apps = course.old.app, course.upgraded.app, course.new.app
+    for topic, status in ((Topic.SYNC, read.sync_status), (Topic.HEALTH, read.health)):
+        old, upgraded, new = map(status, apps)
+        if old == upgraded == new or (topic == Topic.HEALTH and _lacks_only_operators(course)):
+            continue
+        after = new if upgraded == old else upgraded
+        message = f"It goes from {old} to {after}{_when(old, upgraded, new)}."
+        yield Effect(topic, None, message, old, after)
+    old, new = read.phase(course.old.app), read.phase(course.new.app)
+    if old != new and read.is_rendered(course.new.app):
+        message = f"A sync ends as {new}. It ended as {old}." if old else f"A sync ends as {new}."
+        yield Effect(Topic.OPERATION, None, message, old, new)
+
+
+def _when(old: str | None, upgraded: str | None, new: str | None) -> str:
+    if upgraded == old:
+        return " with its next sync"
+    return ", and stays so after a sync" if upgraded == new else f", and a sync makes it {new}"
+
+
+def _management(course: Course) -> Iterator[Effect]:
+    old, upgraded = course.old.entries, course.upgraded.entries
+    for key in sorted(old.keys() - upgraded.keys()):
+        message = "Argo CD no longer manages it: it stays as it is, and is never pruned."
+        yield Effect(Topic.MANAGED, key, message, "managed", "unmanaged")
+    for key, entry in sorted(upgraded.items()):
+        if entry.get("requiresPruning"):
+            if not old.get(key, {}).get("requiresPruning"):
+                yield Effect(Topic.PRUNE, key, "A sync with prune deletes it.")
+        elif key not in old:
+            yield Effect(Topic.MANAGED, key, "Argo CD begins to manage it.", "unmanaged", "managed")
+
+
+def _drift(course: Course) -> Iterator[Effect]:
+    for key in sorted(course.old.entries.keys() & course.upgraded.entries.keys()):
+        moments = course.old, course.upgraded, course.new
+        old, upgraded, new = (each.entries.get(key, {}).get("status") for each in moments)
+        if old == upgraded == new or course.upgraded.entries[key].get("requiresPruning"):
+            continue
+        after = new if upgraded == old else upgraded
+        differences = (
+            e for each in moments for e in each.observed.differences if e.resource == key
+        )
+        fields = list(dict.fromkeys(map(describe, differences)))[:4]
+        message = f"It goes from {old} to {after}{_when(old, upgraded, new)}."
+        yield Effect(Topic.SYNC, key, "\n".join([message, *fields]), old, after)
+
+
+def _health(course: Course) -> Iterator[Effect]:
+    for key, (old, new) in _changes_of_health(course).items():
+        if old and new:
+            message = f"It goes from {old} to {new}."
+        elif new:
+            message = (
+                f"It gets a health check, which says {new}, and so counts for its app's health."
+            )
+        else:
+            message = "It loses its health check."
+        doubt = " The lab lacks its operator, so production may say otherwise." * key.is_custom
+        yield Effect(Topic.HEALTH, key, message + doubt, old, new)
+
+
+def _changes_of_health(course: Course) -> dict[ResourceKey, tuple[str | None, str | None]]:
+    changes = {}
+    for key in sorted(course.old.live.keys() & course.upgraded.live.keys()):
+        old, upgraded, new = (
+            dig(each.entries.get(key), "health", "status")
+            for each in (course.old, course.upgraded, course.new)
+        )
+        if old != upgraded or (old != new and key in course.new.live):
+            changes[key] = (old, new if upgraded == old else upgraded)
+    return changes
+
+
+def _lacks_only_operators(course: Course) -> bool:
+    changed = _changes_of_health(course)
+    ill = [key for key, (old, new) in changed.items() if (old, new) != (None, "Healthy")]
+    return bool(ill) and all(key.is_custom for key in ill)
+
+
+def _restarts(course: Course) -> Iterator[Effect]:
+    anyway = _rollouts(course.installed, course.old)
+    for key, fields in _rollouts(course.upgraded, course.new).items():
+        if fields := [each for each in fields if each not in anyway.get(key, [])]:
+            message = f"The next sync restarts its pods, since it changes {', '.join(fields[:4])}."
+            if "/metadata/uid" in fields:
+                message = "The next sync deletes it and creates it anew."
+            yield Effect(Topic.RESTART, key, message)
+
+
+def _rollouts(before: Snapshot, after: Snapshot) -> dict[ResourceKey, list[str]]:
+    """Returns for each resource the changed fields that replace it, or its pods."""
+
+    def deciding(key: ResourceKey, obj: Object) -> Object:
+        template = dig(obj, "spec", "template") if key.qualified_kind in _ROLLS_OUT else None
+        return {"metadata": {"uid": obj["metadata"]["uid"]}, "spec": {"template": template}}
+
+    pairs = {
+        key: (deciding(key, obj), deciding(key, after.live[key]))
+        for key, obj in sorted(before.live.items())
+        if key in after.live
+    }
+    return {key: [each for each, _, _ in pointers.differences(*own)] for key, own in pairs.items()}
+
+
+def _tracking(course: Course, old: Rendered, new: Rendered) -> Iterator[Effect]:
+    before, after = _method(old), _method(new)
+    if not (before and after) or before == after:
+        return
+    message = (
+        f"Argo CD knows its resources by {after} in place of {before}. Sync it once before a "
+        "commit removes a resource, or that is never pruned."
+    )
+    yield Effect(Topic.TRACKING, None, message, before, after)
+    for key, obj in sorted(course.new.live.items()):
+        # Argo CD marks no CRD.
+        is_marked = read.annotation(obj, read.TRACKING_ID) or key.kind == "CustomResourceDefinition"
+        if after == "annotation" and not is_marked and read.phase(course.new.app) == "Succeeded":
+            message = (
+                "A sync leaves it without the new mark, so it would never be pruned. Sync the "
+                "app once without ApplyOutOfSyncOnly."
+            )
+            yield Effect(Topic.TRACKING, key, message, before, "none")
+
+
+def _method(rendered: Rendered) -> str | None:
+    """Returns how Argo CD has marked the rendered resources as the app's."""
+    manifests = rendered.manifests or ()
+    if any(read.annotation(each, read.TRACKING_ID) for each in manifests):
+        return "annotation"
+    return "label" if any(dig(each, "metadata", "labels") for each in manifests) else None

@@ -1,0 +1,56 @@
+"""The renders of one version, taken while that version runs."""
+
+import json
+from collections.abc import Collection, Sequence
+
+from .._check.lab import CheckLab
+from .._check.plan import Plan
+from .._diff.resources import normalized
+from .._diff.side import Side
+from .._model.keys import AppKey
+from .._model.objects import Object
+from .._model.pipeline import Rendered
+from .._render import uncached
+from .._render.renderer import side_by_side
+
+
+class Renders:
+    def __init__(self, lab: CheckLab, plan: Plan) -> None:
+        self.plan, self.record = plan, lab.connection.record
+        self._first = {each.app.key: each.manifests or () for each in plan.apps}
+        with_secrets = [
+            key for key, own in self._first.items() if any(map(uncached.is_secret, own))
+        ]
+        self._first |= self._render(lab, with_secrets)
+        self._second = dict(self._first)
+
+    @property
+    def side(self) -> Side:
+        return Side(
+            self.plan.tree,
+            self.plan.files,
+            self.plan.inventory,
+            with_secrets=lambda each: self._first[each.app.key],
+            again=lambda each: self._second[each.app.key],
+        )
+
+    def differing(self, other: "Renders") -> list[AppKey]:
+        """Returns the apps that both versions render, and not alike."""
+        both = (key for key, own in self._first.items() if own and other._first.get(key))
+        return [key for key in both if _text(self._first[key]) != _text(other._first[key])]
+
+    def repeat(self, lab: CheckLab, keys: Collection[AppKey]) -> None:
+        """Renders these apps again, to tell what is random in them."""
+        self._second |= self._render(lab, keys)
+
+    def _render(self, lab: CheckLab, keys: Collection[AppKey]) -> dict[AppKey, tuple[Object, ...]]:
+        def render(each: Rendered) -> tuple[Object, ...]:
+            return tuple(uncached.render(lab.connection, each.rewritten or {}))
+
+        apps = [self.plan.inventory.apps[key] for key in keys]
+        done = side_by_side(render, apps, name=lambda each: each.app.key.name)
+        return dict(zip(keys, done, strict=True))
+
+
+def _text(manifests: Sequence[Object]) -> list[str]:
+    return sorted(json.dumps(normalized(each), sort_keys=True) for each in manifests)

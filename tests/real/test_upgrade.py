@@ -1,0 +1,139 @@
+"""`upgrade`, across the changes that upstream announces."""
+
+import json
+
+import pytest
+from samples import chart_showing, config_map, deployment, obj, repository, text
+from upgrade_cases import FILES, PASSWORD, local
+
+TRACKING = ("tracking", None, "label", "annotation")
+FLOW_SCHEMA = obj(
+    "flowcontrol.apiserver.k8s.io/v1beta3",
+    "FlowSchema",
+    "old",
+    spec={"priorityLevelConfiguration": {"name": "exempt"}, "matchingPrecedence": 5},
+)
+
+
+@pytest.fixture(scope="module")
+def upgraded(shared_user):
+    repository(shared_user, FILES)
+    outputs = ["--json", "--markdown=comment.md", "--lab-report=page.html"]
+    done = shared_user.cli(
+        "upgrade", "--argocd", "2.12.3", "3.4.3", "--plugin=plugin.yaml", *outputs, expect=2
+    )
+    return json.loads(done.stdout)
+
+
+def by_name(result):
+    return {app["name"]: app for app in result["apps"]}
+
+
+def effects(app):
+    return [(e["topic"], e["resource"], e["from"], e["to"]) for e in app["effects"]]
+
+
+def fields(app):
+    return [(e["field"], e["from"], e["to"]) for own in app["resources"] for e in own["fields"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "effect"),
+    [
+        ("endpoints", ("managed", "Endpoints/db", "managed", "unmanaged")),
+        ("checks", ("health", "CronJob/report", None, "Healthy")),
+        ("checks", ("health", "PodDisruptionBudget/web", None, "Healthy")),
+        ("flux", ("health", "Bucket/b", None, "Progressing")),
+        ("preserved", ("sync", None, "Synced", "OutOfSync")),
+        ("status", ("sync", None, "OutOfSync", "Synced")),
+        ("selective", ("tracking", "ConfigMap/settings", "label", "none")),
+        ("pruned", ("managed", "ConfigMap/old", "managed", "unmanaged")),
+        ("restarted", ("restart", "Deployment/web", None, None)),
+        ("versioned", ("sync", None, "Synced", "Unknown")),
+    ],
+)
+def test_a_change_in_what_argo_cd_does_is_found(upgraded, name, effect):
+    assert effect in effects(by_name(upgraded)[name])
+    assert by_name(upgraded)[name]["change"] == "modified"
+
+
+def test_a_change_of_a_render_is_found(upgraded):
+    apps = by_name(upgraded)
+    assert fields(apps["plugged"]) == [("/data/mode", "is-", "is-set")]
+    assert ("/data/shown", "default", "inflated") in fields(apps["inflated"])
+    [(_, before, after)] = fields(apps["nulls"])
+    assert ("cpu" in before, "cpu" in after) == (True, False)
+    assert (apps["nested-b"]["change"], apps["nested-b"]["findings"][0]["stage"]) == (
+        "removed",
+        "prune",
+    )
+    assert (apps["versioned"]["compared"], apps["versioned"]["findings"][0]["stage"]) == (
+        False,
+        "generation",
+    )
+
+
+def test_what_every_sync_does_and_a_missing_operator_are_not_blamed_on_it(upgraded):
+    apps = by_name(upgraded)
+    assert effects(apps["plain"]) == effects(apps["random"]) == [TRACKING]
+    assert apps["random"]["resources"] == []
+    assert not [each for each in effects(apps["flux"]) if each[:2] == ("health", None)]
+
+
+def test_an_app_that_did_not_sync_before_is_not_called_unchanged(upgraded):
+    app = by_name(upgraded)["unsynced"]
+    assert (app["compared"], app["change"] == "unchanged") == (False, False)
+    assert "does not sync on Argo CD 2.12.3" in app["not_judged"][0]["reason"]
+
+
+def test_what_the_lab_cannot_run_is_read_in_the_files(upgraded):
+    said = [each["message"] for each in upgraded["announced"]]
+    words = [
+        "Dex",
+        "`repositories`",
+        "inClusterEnabled",
+        "may delete",
+        "logs",
+        "PKCE",
+        "by-version",
+    ]
+    assert [word in message for word, message in zip(words, said, strict=True)] == [True] * 7
+
+
+def test_the_outputs_show_a_shared_effect_once_and_no_secret(shared_user, upgraded):
+    comment, page = ((shared_user.project / n).read_text() for n in ("comment.md", "page.html"))
+    assert comment.count("by annotation in place of label") == 1
+    assert ("Endpoints/db" in comment, "Endpoints/db" in page) == (True, True)
+    assert PASSWORD not in comment + page + json.dumps(upgraded)
+
+
+def test_a_kubernetes_upgrade_keeps_the_data_and_shows_a_removed_api(user):
+    files = {
+        "apps.yaml": text(*map(local, ["plain", "flow", "asks"])),
+        "plain/a.yaml": text(deployment(), config_map()),
+        "flow/a.yaml": text(FLOW_SCHEMA),
+        **chart_showing("asks", "", ".Capabilities.KubeVersion.Minor"),
+    }
+    repository(user, files)
+    done = user.cli("upgrade", "--kubernetes", "1.31.4", "1.34.3", "--json", expect=1)
+    apps = by_name(json.loads(done.stdout))
+    assert (apps["plain"]["change"], apps["plain"]["effects"]) == ("unchanged", [])
+    assert fields(apps["asks"]) == [("/data/shown", "31", "34")]
+    assert ("operation", None, "Succeeded", "Failed") in effects(apps["flow"])
+    assert apps["flow"]["findings"][0]["resource"] == "FlowSchema/old"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--argocd 3.4.3 3.3.6", "the older version first"),
+        ("--argocd 3.3 3.4.3", "Name all three numbers"),
+        ("--argocd 3.3.6 3.4.3 --argocd-version 3.4.3", "Leave out --argocd-version"),
+        ("--kubernetes 1.31 1.34 --lab-backend kind", "cannot replace the programs of the kind"),
+        ("--argocd 3.4.3 9.9.9", "9.9.9 is not available"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(user, arguments, message):
+    repository(user, {"app.yaml": text(local("plain")), "plain/a.yaml": text(config_map())})
+    done = user.cli("upgrade", *arguments.split(), ARGOCD_LAB_OFFLINE="1", expect=2)
+    assert message in done.stderr
