@@ -1,12 +1,19 @@
 PYTHON ?= python3
 # Further arguments for pytest, as in: make lessons ARGS='-m waves'
 ARGS ?=
+VERSIONS ?= 2.12.3 3.1.9 3.3.6 3.4.3
 BIN := .venv/bin
 
-.PHONY: lessons test quick lint bench setup
+.PHONY: lessons pages test quick lint bench setup
 
 lessons: setup
 	$(BIN)/pytest tests/lessons -n 4 $(ARGS)
+
+# Writes docs/lessons from runs on each version. For one lesson: make pages ARGS='-m waves'
+pages: setup
+	rm -rf build/pages
+	$(BIN)/argocd-lab matrix $(VERSIONS) --out build/pages -- -n 4 -m 'not walkthrough' $(ARGS)
+	$(BIN)/argocd-lab report build/pages -o build/pages/report.html --pages docs/lessons
 
 # A file's tests share what its fixtures made, so a file stays on one worker.
 test: lint

@@ -1,4 +1,4 @@
-"""What the lessons share. Their short words for looking at an app are in lesson_tools."""
+"""The lessons' one fixture. Their few helpers are in lesson_tools."""
 
 import pytest
 

@@ -1,6 +1,7 @@
 """The handle that a test holds on one Application."""
 
 import builtins
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._client import goals
@@ -10,9 +11,11 @@ from .._client.settle import Wait, settle
 from .._model import application as read
 from .._model.errors import LabError
 from .._model.findings import findings_by_stage
-from .._model.objects import Object, dig
+from .._model.objects import APPLICATION, Object, dig
 from .._model.outcomes import Failed, Succeeded
-from .._util.waiting import DEFAULT_TIMEOUT
+from .._util import pointers
+from .._util.call_log import logged
+from .._util.waiting import DEFAULT_TIMEOUT, attempts
 
 if TYPE_CHECKING:
     from .._util.masking import Masker
@@ -21,8 +24,9 @@ if TYPE_CHECKING:
 class App:
     """Made by `lab.app` and `lab.apply_app`. Every read is fresh, and gives plain dicts."""
 
-    def __init__(self, handle: Handle) -> None:
+    def __init__(self, handle: Handle, adopt: Callable[[Object], "App"] | None = None) -> None:
         self._handle = handle
+        self._adopt = adopt or (lambda app: App(Handle(handle.workspace, app)))
         self.name = handle.name
         self.namespace = handle.namespace
 
@@ -30,18 +34,81 @@ class App:
         return f"<App {self.name}>"
 
     @property
+    @logged
     def status(self) -> dict[str, Any]:
         """The Application's `status`; empty until Argo CD has looked at it."""
         return dict(self._handle.read().get("status", {}))
 
+    @property
+    @logged
+    def sync_status(self) -> str | None:
+        """Synced, OutOfSync or Unknown; None until Argo CD has looked at it."""
+        return read.sync_status(self._handle.read())
+
+    @property
+    @logged
+    def health(self) -> str | None:
+        return read.health(self._handle.read())
+
+    @property
+    @logged
+    def phase(self) -> str | None:
+        """That of its last operation; None if it has had none."""
+        return read.phase(self._handle.read())
+
+    @property
+    @logged
+    def conditions(self) -> builtins.list[str]:
+        """The type of each of its errors and warnings."""
+        return [each["type"] for each in self.status.get("conditions", [])]
+
+    @logged
+    def field(self, resource: str, pointer: str | None = None) -> Any:
+        """The value at a JSON pointer of the live "Kind/name", or None.
+
+        With a pointer alone, it is a field of the Application. An absent object is a failure.
+        """
+        __tracebackhide__ = True
+        if not (resource if pointer is None else pointer).startswith("/"):
+            raise LabError(
+                'Name a field like field("Deployment/web", "/spec/replicas"), or like '
+                'field("/status/sync/revision") for one of the Application.'
+            )
+        if pointer is None:
+            return pointers.value_at(self._handle.read(), resource)
+        kind, _, name = resource.partition("/")
+        if not (found := self.get(kind, name)):
+            raise AssertionError(f"wanted {resource}, and {self.namespace} has {self.names(kind)}")
+        return pointers.value_at(found, pointer)
+
+    @logged
+    def names(self, kind: str, prefix: str = "") -> builtins.list[str]:
+        """The sorted names of a kind's objects in the app's namespace."""
+        every = (each["metadata"]["name"] for each in self.list(kind))
+        return sorted(name for name in every if name.startswith(prefix))
+
+    @logged
+    def child(self, name: str) -> "App":
+        """An Application that this one creates. It waits for that."""
+        __tracebackhide__ = True
+        lab = self._handle.connection
+        for _ in attempts(DEFAULT_TIMEOUT):
+            if found := lab.kube.get(APPLICATION, name, lab.namespace):
+                return self._adopt(found)
+        seen = read.state_line(self._handle.read())
+        raise AssertionError(f"wanted the Application {name}, but {self.name} is {seen}")
+
+    @logged
     def get(self, kind: str, name: str) -> dict[str, Any] | None:
         """An object in the app's namespace, or a cluster-wide one. None if it is absent."""
         return self._handle.kube.get(kind, name, self.namespace or "default")
 
+    @logged
     def list(self, kind: str) -> builtins.list[dict[str, Any]]:
         """All objects of a kind in the app's namespace, whoever made them."""
         return self._handle.kube.list(kind, self.namespace or "default")
 
+    @logged
     def logs(self, kind: str, name: str) -> str:
         """The output of a pod, or of all pods of a Job or another workload."""
         owner = self.get(kind, name)
@@ -49,15 +116,18 @@ class App:
             raise LabError(f"There is no {kind} {name} in {self.namespace}, so it has no logs.")
         return "".join(self._handle.logs_of(pod) for pod in self._handle.pods_of(owner))
 
+    @logged
     def changes(self, *kinds: str) -> builtins.list[dict[str, Any]]:
         """Each state that objects of these kinds have had since the app was made, in order."""
         return changes(self._handle, kinds)
 
+    @logged
     def wait_synced(self, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Waits for Synced and Healthy at the current commit and spec, and the operation's end."""
         __tracebackhide__ = True
         self._wait(goals.synced, "Synced and Healthy", timeout)
 
+    @logged
     def wait_failed(self, timeout: float = DEFAULT_TIMEOUT) -> str:
         """Waits for a failed operation or attempt, or an error condition. Returns its message."""
         __tracebackhide__ = True
@@ -67,22 +137,50 @@ class App:
             messages.append(read.operation_state(app).get("message", ""))
         return "\n".join(messages)
 
+    @logged
+    def wait_for(
+        self,
+        *,
+        sync: str | None = None,
+        health: str | None = None,
+        phase: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        """Refreshes until each status that is named is so."""
+        __tracebackhide__ = True
+        wanted = {read.sync_status: sync, read.health: health, read.phase: phase}
+        if not any(wanted.values()):
+            raise LabError('Name what to wait for, as in wait_for(sync="OutOfSync").')
+        for _ in attempts(timeout):
+            app = self._handle.refresh()
+            if all(value in (None, status(app)) for status, value in wanted.items()):
+                return
+        from .wait_failure import failure_message
+
+        named = " and ".join(filter(None, wanted.values()))
+        why_not = f"it is not so after {timeout:g} s"
+        raise AssertionError(failure_message(self._handle, named, why_not, app))
+
+    @logged
     def refresh(self, hard: bool = False) -> None:
         """Returns once Argo CD has compared again. A hard refresh renders again too."""
         __tracebackhide__ = True
         self._handle.refresh(hard)
 
+    @logged
     def sync(self, prune: bool = False) -> None:
         """Returns once Argo CD has begun a manual sync. Follow it with a wait."""
         __tracebackhide__ = True
         self._handle.sync(prune)
         self._handle.await_operation()
 
+    @logged
     def terminate(self) -> None:
         """Ends the operation that is under way, if there is one, and returns when it has ended."""
         __tracebackhide__ = True
         self._handle.terminate()
 
+    @logged
     def update(self, spec_patch: dict[str, Any]) -> None:
         """Applies a JSON merge patch to the spec: lists are replaced, and None deletes.
 
@@ -95,6 +193,7 @@ class App:
         self.namespace = self._handle.namespace = namespace or self.namespace
         self._handle.refresh()  # the controller can miss a bare change: see Handle.remind
 
+    @logged
     def delete(self, cascade: bool = True, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Deletes the Application, with the resources finalizer or without, and waits for that."""
         __tracebackhide__ = True
@@ -102,6 +201,7 @@ class App:
 
     # What follows loads on first use, since most tests never need them.
 
+    @logged
     def diff(self) -> builtins.list[dict[str, Any]]:
         """Each field in which the cluster differs from the render, and who last wrote it."""
         from .._client.diff import diff
@@ -110,12 +210,14 @@ class App:
         app = self._handle.refresh()
         return list(map(difference_data, diff(self._handle, app, self._masker(app))))
 
+    @logged
     def timeline(self) -> builtins.list[dict[str, Any]]:
         """Each step of each sync, with its phase, wave, start and end."""
         from .._client.timeline import timeline
 
         return timeline(self._handle, self._handle.read())
 
+    @logged
     def diagnose(self) -> builtins.list[dict[str, Any]]:
         """The findings that `argocd-lab check` would give for the app as it stands."""
         from .._check.judge import diagnose_app
@@ -125,6 +227,7 @@ class App:
         statements = diagnose_app(self._handle, app, self._masker(app))
         return list(map(finding_data, findings_by_stage(statements)))
 
+    @logged
     def explain(self, key: str, field: str | None = None) -> dict[str, Any]:
         """Who decides a Helm key, or with `field` a JSON pointer of the live "Kind/name"."""
         from .._explain.helm_value import explain_value
@@ -139,6 +242,7 @@ class App:
         handle.workspace.explanations.append(explanation)
         return explanation
 
+    @logged
     def render_record(self) -> dict[str, Any]:
         """The inputs and the digest of the present render. It holds no value of any kind."""
         from .._render.record import render_record

@@ -21,6 +21,7 @@ from .._project.applications import applications_among
 from .._project.rewrite import rewrite, rewrite_set, set_sources
 from .._project.source_map import map_to_test_repo, sources_of
 from .._util import documents
+from .._util.call_log import Call, logged
 from .app import App
 from .app_set import AppSet
 
@@ -37,6 +38,7 @@ class Lab:
         self._handles: list[Handle] = []
         self._observed: dict[str, Any] = {}
         self._clusters: list[str] = []  # their names and URLs
+        self._calls: list[Call] = []  # of one of the project's lessons
         self._is_kept = False
         self.version: Version = self._connection.version
         self.timing: str = self._connection.record.timing
@@ -50,10 +52,12 @@ class Lab:
     def repo(self) -> Repo:
         return self._workspace.new_repo()
 
+    @logged
     def new_repo(self, name: str | None = None) -> Repo:
         """A further repo. A name is literal: "src" gives .../src.git."""
         return self._workspace.new_repo(name)
 
+    @logged
     def app(
         self,
         path: Word,
@@ -102,6 +106,7 @@ class Lab:
             manifest("argoproj.io/v1alpha1", "Application", app_name, spec=full), bool(name)
         )
 
+    @logged
     def apply_app(
         self,
         file_or_dict: Word | Mapping[str, Any],
@@ -135,6 +140,7 @@ class Lab:
                 self.namespace(namespace)
         return self._create(app, is_literal=True)
 
+    @logged
     def apply_app_set(
         self, file_or_dict: Word | Mapping[str, Any], *, repo: Repo | None = None
     ) -> AppSet:
@@ -158,6 +164,7 @@ class Lab:
         self._workspace.create_app_set(app_set)
         return AppSet(self._workspace, app_set["metadata"]["name"], self._adopt)
 
+    @logged
     def add_cluster(
         self,
         name: str,
@@ -172,6 +179,7 @@ class Lab:
         self._clusters += [name, url]
         return url
 
+    @logged
     def namespace(self, name: str | None = None) -> str:
         """Creates a namespace for this test, unless it exists, and returns its name."""
         name = self._workspace.claim_namespace(name)
@@ -181,10 +189,12 @@ class Lab:
             self._workspace.apply(manifest("v1", "Namespace", name))
         return name
 
+    @logged
     def apply(self, file_or_dict: Word | Mapping[str, Any]) -> None:
         """Applies objects behind Argo CD's back. They are deleted when the test ends."""
         self._workspace.apply_all(self._objects(file_or_dict))
 
+    @logged
     def serve(self, folder: Word) -> str:
         """Copies a folder to the lab's web server, and returns its URL for Argo CD."""
         path = self._workspace.root / folder
@@ -192,18 +202,22 @@ class Lab:
             raise LabError(f"{path} is not a folder. Give the folder that holds index.yaml.")
         return self._workspace.serve(path)
 
+    @logged
     def kubectl(self, *args: Word, check: bool = True, input: str = "") -> CompletedProcess[str]:
         __tracebackhide__ = True
         return self._connection.commands.kubectl(args, **self._options(check, input))
 
+    @logged
     def argocd(self, *args: Word, check: bool = True, input: str = "") -> CompletedProcess[str]:
         __tracebackhide__ = True
         return self._connection.commands.argocd(args, **self._options(check, input))
 
+    @logged
     def helm(self, *args: Word, check: bool = True, input: str = "") -> CompletedProcess[str]:
         __tracebackhide__ = True
         return self._connection.commands.helm(args, **self._options(check, input))
 
+    @logged
     def simulate(
         self,
         image: str,
@@ -247,4 +261,4 @@ class Lab:
     def _adopt(self, app: Object) -> App:
         handle = Handle(self._workspace, app)
         self._handles.append(handle)
-        return App(handle)
+        return App(handle, self._adopt)

@@ -26,6 +26,7 @@ class Handle:
         self.workspace = workspace
         self.connection = workspace.connection
         self.kube = workspace.kube
+        self.created = created
         self.name: str = created["metadata"]["name"]
         self.namespace: str = dig(created, "spec", "destination", "namespace", default="")
         self.app_namespace: str = created["metadata"]["namespace"]

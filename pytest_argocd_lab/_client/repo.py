@@ -10,6 +10,7 @@ import yaml
 from .._git import worktree
 from .._git.isolated import IsolatedGit
 from .._model.errors import LabError
+from .._util.call_log import logged
 from .._util.files import remove
 
 MAIN = "main"
@@ -31,6 +32,7 @@ class Repo:
     def __repr__(self) -> str:
         return f"<Repo {self.url}>"
 
+    @logged
     def push(self, *paths: str | os.PathLike[str], branch: str = MAIN) -> str:
         """Commits files or folders as they are now under pytest's rootdir. Returns the SHA."""
         if not paths:
@@ -56,6 +58,7 @@ class Repo:
         worktree.copy(self._root, names, self.path)
         return self._publish(f"Push {', '.join(relative)}")
 
+    @logged
     def commit(self, files: Mapping[str, Any], *, branch: str = MAIN) -> str:
         """Writes text, writes a dict as YAML, or deletes for None. Returns the SHA."""
         self._switch(branch)
@@ -70,10 +73,26 @@ class Repo:
                 (self.path / name).write_bytes(content)
         return self._publish(f"Change {', '.join(changes)}"[:200])
 
+    @logged
+    def replace(self, edits: Mapping[str, tuple[str, str]], *, branch: str = MAIN) -> str:
+        """Commits files with a piece of text replaced: {path: (old, new)}. Returns the SHA."""
+        self._switch(branch)
+        files = {}
+        for name, (old, new) in edits.items():
+            path = self.path / self._inside(name)
+            if not path.is_file():
+                raise LabError(f"The repo has no file {name} on {branch}. Push it first.")
+            if old.encode() not in path.read_bytes():
+                raise LabError(f"{name} does not say {old!r}, so there is nothing to replace.")
+            files[name] = path.read_bytes().replace(old.encode(), new.encode())
+        return self.commit(files, branch=branch)
+
+    @logged
     def tag(self, name: str, revision: str = MAIN) -> str:
         """Creates a tag, or moves it. Returns the SHA that it points at."""
         return self._point(f"refs/tags/{name}", revision)
 
+    @logged
     def branch(self, name: str, revision: str = MAIN) -> str:
         """Creates a branch, or moves it. `commit` and `push` take it as `branch=`."""
         sha = self._point(f"refs/heads/{name}", revision)
@@ -81,6 +100,7 @@ class Repo:
             self._git.reset("--quiet", "--hard")
         return sha
 
+    @logged
     def revert(self, sha: str, *, branch: str = MAIN) -> str:
         """Adds a commit that undoes `sha`. Returns the new SHA."""
         self._switch(branch)

@@ -7,6 +7,7 @@ from .._backends.cluster import access
 from .._grade import run
 from .._grade.work import Work
 from .._model.errors import LabError
+from .._output.grade_text import grade_text
 from .._output.terminal import print_json, print_text
 from .._state import kept, locations
 from .._state.folder import LabFolder
@@ -23,16 +24,7 @@ def grade(arguments: Namespace) -> int:
     with locations.temporary_folder() as temporary:
         kubeconfig, kubectl = _cluster(arguments, temporary)
         result = run.grade(arguments.folder, Work(kubeconfig, kubectl, temporary, repo))
-    if arguments.json:
-        print_json(result)
-    else:
-        for step in result["steps"]:
-            head = f"{step['step']}. {step['name']}: {'passed' if step['passed'] else 'NOT PASSED'}"
-            print_text("\n   ".join([head, *filter(None, [step["problem"], *step["notes"]])]))
-        print(
-            f"{sum(step['passed'] for step in result['steps'])} of {len(result['steps'])} steps "
-            "passed"
-        )
+    print_json(result) if arguments.json else print_text(grade_text(result))
     return int(not result["passed"])
 
 

@@ -6,6 +6,7 @@ import shlex
 from argparse import Namespace
 
 from .._backends import backend
+from .._model import names
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._model.record import headline
@@ -63,10 +64,14 @@ def down(arguments: Namespace) -> int:
 
 def env(arguments: Namespace) -> int:
     from .._client.connection import Connection
+    from .._state.access import INIT_REPO
 
     folder = kept.choose_running(arguments.id)
     connection = Connection(folder)
     commands, record = connection.commands, connection.record
+    repo = (arguments.repo or LEARNERS_REPO).removesuffix(".git")
+    names.check_repo_name(repo)
+    connection.beside_git(f'[ -d "$1.git" ] || {{ {INIT_REPO}; }}', repo)
     programs = folder.path / "bin"
     programs.mkdir(exist_ok=True)
     for name, target in commands.programs.items():
@@ -81,7 +86,7 @@ def env(arguments: Namespace) -> int:
         **({} if "argocd-cli" in record.unmet_needs else commands.argocd_variables),
         **{key: connection.environment()[key] for key in ("ARGOCD_CONFIG_DIR", "KUBECACHEDIR")},
         "KUBECONFIG": str(folder.argocd_kubeconfig),
-        "ARGOCD_LAB_REPO": f"{record.git_url}{LEARNERS_REPO}.git",
+        "ARGOCD_LAB_REPO": f"{record.git_url}{repo}.git",
         "GIT_CONFIG_COUNT": str(first + len(config)),
     }
     for number, (key, value) in enumerate(config.items(), first):

@@ -1,9 +1,9 @@
 """`argocd-lab lessons`."""
 
-import os
 from argparse import Namespace
 from pathlib import Path
 
+from .._teach.pytest_call import pytest_arguments
 from .._tools.cache import cache_root
 
 
@@ -14,17 +14,22 @@ def content_root() -> Path:
 
 
 def lessons(arguments: Namespace) -> int:
+    if arguments.mutate:
+        return _mutate(arguments.for_pytest)
     import pytest
 
     root = content_root()
-    own = [
-        str(root / "tests" / "lessons"),
-        f"--rootdir={root}",
-        f"--confcutdir={root}",
-        f"--config-file={os.devnull}",
-        f"--override-ini=cache_dir={cache_root() / 'pytest'}",
-        "--override-ini=timeout=600",
-        "--strict-markers",
-        "-ra",
-    ]
-    return min(int(pytest.main([*own, *arguments.for_pytest])), 2)
+    cache = f"--override-ini=cache_dir={cache_root() / 'pytest'}"
+    return min(int(pytest.main([*pytest_arguments(root), cache, "-ra", *arguments.for_pytest])), 2)
+
+
+def _mutate(for_pytest: list[str]) -> int:
+    from .._teach.mutate import try_mutations
+
+    witnesses = {}
+    for mutation, test in try_mutations(content_root(), for_pytest):
+        print(f"{mutation}: {f'noticed by {test}' if test else 'NOT NOTICED'}", flush=True)
+        witnesses[mutation] = test
+    unnoticed = [mutation for mutation, test in witnesses.items() if not test]
+    print(f"\n{len(unnoticed)} of {len(witnesses)} changes went unnoticed", *unnoticed, sep="\n  ")
+    return int(bool(unnoticed))

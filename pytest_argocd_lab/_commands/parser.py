@@ -41,7 +41,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
     of_a_lab = (*OPTION_HELP, *_CLUSTER_OPTIONS)
     of_a_check = (*OPTION_HELP, "--kind-image")
-    command("lessons", "lessons", "run the lessons; further arguments go to pytest")
+    lessons = command("lessons", "lessons", "run the lessons; further arguments go to pytest")
+    lessons.add_argument(
+        "--mutate", action="store_true", help="list the changes to their content that go unnoticed"
+    )
+    learn = command("learn", "learn", "list the lessons, or show one")
+    learn.add_argument("lesson", nargs="?", metavar="LESSON")
     _matrix(
         command(
             "matrix",
@@ -88,6 +93,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "paths", nargs="+", type=Path, metavar="DIR", help="results, or folders of them"
     )
     report.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.html")
+    report.add_argument(
+        "--pages", type=Path, metavar="DIR", help="also write each lesson's page as Markdown"
+    )
     up = command("up", "labs", "start a lab and leave it running", of_a_lab, json=True)
     up.add_argument(
         "--idle-timeout",
@@ -99,6 +107,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "labs",
         'print the exports for kubectl, argocd, helm and git: eval "$(argocd-lab env)"',
     )
+    env.add_argument("--repo", metavar="NAME", help="another repo than src; it is made if need be")
     command("status", "labs", "list the kept labs", json=True)
     down = command("down", "labs", "end a kept lab")
     for sub in (env, down):
@@ -135,7 +144,8 @@ def settings(arguments: argparse.Namespace, version: str | None = None) -> Setti
 
 def _split(argv: list[str]) -> tuple[list[str], list[str]]:
     if argv[:1] == ["lessons"]:
-        return argv[:1], argv[2:] if argv[1:2] == ["--"] else argv[1:]
+        rest = [word for word in argv[1:] if word != "--mutate"]
+        return [argv[0], *{"--mutate"} & {*argv}], rest[1:] if rest[:1] == ["--"] else rest
     if argv[:1] == ["matrix"] and "--" in argv:
         return argv[: argv.index("--")], argv[argv.index("--") + 1 :]
     return argv, []

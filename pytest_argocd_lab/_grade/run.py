@@ -10,21 +10,22 @@ from .work import Work
 
 GRADE_FORMAT = 1
 # Each raises StepFailed, and may yield notes on what it could judge only in part.
-STEPS: dict[str, Callable[[Evidence, Work], Iterable[str] | None]] = {
-    "chart and app": helm_steps.chart_and_app,
-    "precedence": helm_steps.precedence,
-    "tracking": helm_steps.tracking,
-    "kustomize": kust_steps.kustomize,
-    "waves": wave_steps.waves,
-    "failed hook": wave_steps.failed_hook,
-    "ignore": kust_steps.ignore,
-    "report": report_step.report,
+# A step counts as attempted once the first file that it asks for is there.
+STEPS: dict[str, tuple[Callable[[Evidence, Work], Iterable[str] | None], str]] = {
+    "chart and app": (helm_steps.chart_and_app, "app-src-helm.yaml"),
+    "precedence": (helm_steps.precedence, "precedence.json"),
+    "tracking": (helm_steps.tracking, "tracking.json"),
+    "kustomize": (kust_steps.kustomize, "app-src-kust.yaml"),
+    "waves": (wave_steps.waves, "app-src-waves.yaml"),
+    "failed hook": (wave_steps.failed_hook, "failed-hook.json"),
+    "ignore": (kust_steps.ignore, "ignore.json"),
+    "report": (report_step.report, "report.json"),
 }
 
 
 def grade(folder: Path, work: Work) -> Object:
     files, steps = Evidence(folder), []
-    for number, (name, step) in enumerate(STEPS.items(), 1):
+    for number, (name, (step, file)) in enumerate(STEPS.items(), 1):
         try:
             problem, notes = None, list(step(files, work) or [])
         except StepFailed as wrong:
@@ -34,8 +35,10 @@ def grade(folder: Path, work: Work) -> Object:
                 "step": number,
                 "name": name,
                 "passed": not problem,
+                "attempted": (folder / file).exists(),
                 "problem": problem,
                 "notes": notes,
             }
         )
-    return {"format": GRADE_FORMAT, "passed": all(step["passed"] for step in steps), "steps": steps}
+    first = next((step["step"] for step in steps if not step["passed"]), None)
+    return {"format": GRADE_FORMAT, "passed": not first, "next": first, "steps": steps}

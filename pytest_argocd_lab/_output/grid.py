@@ -10,7 +10,7 @@ from .._model.errors import LabError
 from .._model.objects import Object
 from .._model.version import Version
 
-_TERMS = ("Argo CD", "API", "CRD", "Git", "Helm", "PostSync", "PreSync", "SHA", "SyncFail", "YAML")
+_TERMS = ("Argo CD", *"API CRD Git Helm PostSync PreSync SHA SyncFail YAML Job".split())
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from .._model.errors import LabError
 from .._model.objects import Object
 from . import grid as grids
-from . import results_file
+from . import lesson_page, results_file
 from .app_text import step_title
 from .terminal import printable
 
@@ -63,6 +63,9 @@ def _content(results: list[Object]) -> Object:
         "failures": [(run, test) for run, test in tests if test["outcome"] in ("failed", "error")],
         "differences": grid.differences(),
         "myths": [pairs for pairs in grid.by_test() if pairs[0][1]["myth"]],
+        "lessons": lesson_page.lessons(grid),
+        "by_hand": lesson_page.BY_HAND,
+        "shell_functions": lesson_page.SHELL_FUNCTIONS.read_text(encoding="utf-8"),
         "explained": list(explained.values()),
         "featured": max(
             reversed(synced), key=lambda each: _richness(each[2]["timeline"]), default=None

@@ -54,6 +54,9 @@ def _blank(test_id: str) -> dict[str, Any]:
         "simulated": [],
         "apps": [],
         "explanations": [],
+        "digest": None,
+        "files": {},
+        "commands": None,
     }
 
 

@@ -8,6 +8,7 @@ import pytest
 from .._api.lab import Lab
 from .._client.connection import Connection
 from .._model import needs
+from .._model.lessons import LESSONS
 from .._model.objects import Object
 from .._model.record import headline
 from . import options
@@ -18,12 +19,23 @@ def check_needs(item: pytest.Item, connection: Connection) -> None:
     record = connection.record
     if reason := connection.folder.why_down():
         pytest.fail(reason, pytrace=False)
-    for need in (need for marker in item.iter_markers("lab_needs") for need in marker.args):
+    named = [need for marker in item.iter_markers("lab_needs") for need in marker.args]
+    for need in named + [needs.LESSON_SETTINGS] * bool(argocd_cm(item)):
         if need not in needs.ALL:
             pytest.fail(f"There is no need {need!r}. Choose from: {', '.join(needs.ALL)}.", False)
         if need in record.unmet_needs:
             location = {"_use_item_location": True}
             raise pytest.skip.Exception(f"needs {need}: {record.unmet_needs[need]}", **location)
+
+
+def argocd_cm(item: pytest.Item) -> dict[str, str]:
+    """Returns the keys that a test's marker sets."""
+    __tracebackhide__ = True
+    marker = item.get_closest_marker("argocd_cm")
+    match marker.args if marker else [{}]:
+        case [dict(data)] if all(isinstance(each, str) for each in (*data, *data.values())):
+            return data
+    pytest.fail('Write the marker like argocd_cm({"key": "text"}).', pytrace=False)
 
 
 def annotate(
@@ -47,13 +59,13 @@ def annotate(
         ):
             from .app_report import report_apps
 
-            data |= report_apps(report, lab)
+            data |= report_apps(report, item, lab)
     report.argocd_lab = json.loads(json.dumps(data, default=str))  # type: ignore[attr-defined]
 
 
 def _about_the_test(item: pytest.Item) -> Object:
     myth = item.get_closest_marker("myth")
-    lessons = [marker.name for marker in item.iter_markers() if marker.name in options.LESSONS]
+    lessons = [marker.name for marker in item.iter_markers() if marker.name in LESSONS]
     module = getattr(item, "module", None)
     return {
         "lesson": lessons[0] if lessons else item.path.stem.removeprefix("test_"),

@@ -6,27 +6,9 @@ from typing import Any
 
 import pytest
 
+from .._model.lessons import LESSONS
 from .._model.settings import Settings
 from .._state.options import OPTION_HELP, backend_name, make_settings
-
-LESSONS = {
-    "precedence": "where a Helm value is decided",
-    "tracking": "no Helm release exists, and how resources are tracked instead",
-    "kustomize": "an image override that no commit mentions",
-    "waves": "the order of hooks and sync waves",
-    "hooks": "a failing hook blocks a sync",
-    "ignore": "ignoreDifferences, and the option that makes a sync respect it",
-    "generation": "what a render depends on, and how it fails",
-    "drift": "what counts as drift, and what reverts it",
-    "prune": "what is deleted when it leaves Git",
-    "deletion": "what goes with a deleted Application",
-    "revisions": "what a branch, a tag and a SHA follow",
-    "autoscaling": "Argo CD against an autoscaler",
-    "permissions": "RBAC and projects",
-    "manifests": "which faults show when, and how to catch them earlier",
-    "health": "Synced is not Healthy",
-    "walkthrough": "the core lessons in one go, as a learner does them",
-}
 
 _OPTIONS = {
     **OPTION_HELP,
@@ -61,10 +43,17 @@ def register_markers(config: pytest.Config) -> None:
         *(f"{name}: Argo CD lesson: {topic}" for name, topic in LESSONS.items()),
         "myth(belief): the test refutes this common belief about Argo CD",
         "slow: the test takes about a minute",
+        "argocd_cm(data): set these keys of argocd-cm during the test, which then runs alone",
         "lab_needs(*needs): skip the test where the lab's backend lacks one of these",
     ]
     for marker in markers:
         config.addinivalue_line("markers", marker)
+
+
+def is_a_lesson(item: pytest.Item) -> bool:
+    """Whether it is one of the project's own, and not a user's test with such a marker."""
+    name = item.path.stem.removeprefix("test_")
+    return name in LESSONS and item.path.parent == item.config.rootpath / "tests" / "lessons"
 
 
 def value(config: pytest.Config, key: str) -> Any:

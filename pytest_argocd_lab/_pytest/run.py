@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from .._model.errors import LabError
+from .._util import call_log
 from .._util.waiting import guarded_by
 from . import options
 from .clock import Clock
@@ -47,19 +48,33 @@ class Run:
         with self._clock.stopped():
             connection = self._connect(item.session)
         from .._api.lab import Lab
+        from .._client import alone
         from .._client.workspace import Workspace
         from . import item_report
 
         item_report.check_needs(item, connection)
-        workspace = Workspace(connection, self._config.rootpath)
-        lab = item.stash[_LAB] = Lab(workspace)
-        with guarded_by(connection.folder.raise_if_down):
-            yield lab
-        wanted = lab._is_kept or (
-            item.stash.get(_HAS_FAILED, False) and options.keeps_lab(self._config)
-        )
-        with self._clock.stopped():
-            workspace.close(keep=wanted and connection.is_kept)
+        argocd_cm = item_report.argocd_cm(item)
+        with ExitStack() as stack:
+            with self._clock.stopped():
+                stack.enter_context(alone.turn(connection.folder, is_alone=bool(argocd_cm)))
+            workspace = Workspace(connection, self._config.rootpath)
+            if argocd_cm:
+                alone.change_argocd_cm(workspace, argocd_cm)
+            lab = item.stash[_LAB] = Lab(workspace)
+            with guarded_by(connection.folder.raise_if_down):
+                yield lab
+            has_failed = item.stash.get(_HAS_FAILED, False)
+            wanted = lab._is_kept or (has_failed and options.keeps_lab(self._config))
+            with self._clock.stopped():
+                workspace.close(keep=wanted and connection.is_kept)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        if not (_LAB in item.stash and options.is_a_lesson(item)):
+            return (yield)
+        with call_log.collecting() as item.stash[_LAB]._calls:
+            return (yield)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -33,6 +33,7 @@ class Ledger:
     outcomes: dict[str, Object] = field(default_factory=dict)  # scripted, by image
     serves_files: bool = False
     app_sets: list[str] = field(default_factory=list)
+    argocd_cm: dict[str, str | None] = field(default_factory=dict)  # the keys as they were
 
     def save(self, folder: LabFolder) -> None:
         write_json(folder.ledgers / f"{self.token}.json", {"format": STATE_FORMAT, **asdict(self)})
@@ -82,6 +83,7 @@ def ledgers(folder: LabFolder) -> Iterator[Ledger]:
 def clear(lab: LabAccess, ledger: Ledger, with_repos: bool = True) -> None:
     """Removes what a test made. It waits for no deletion, so that nothing stuck can hang it."""
     kube, folder = lab.kube, lab.folder
+    restore_argocd_cm(lab, ledger)
     for name in ledger.app_sets:  # first, or they would make their apps again
         if app_set := kube.get(APPLICATION_SET, name, lab.namespace):
             owned = [a for a in kube.list(APPLICATION, lab.namespace) if is_owned_by(a, app_set)]
@@ -114,6 +116,12 @@ def clear(lab: LabAccess, ledger: Ledger, with_repos: bool = True) -> None:
     folder.remove(folder.work / "tests" / ledger.token)
     folder.remove(folder.ledgers / f"{ledger.token}.json")
     folder.remove(ledger.lock(folder))
+
+
+def restore_argocd_cm(lab: LabAccess, ledger: Ledger) -> None:
+    if ledger.argocd_cm:
+        lab.kube.patch("ConfigMap", "argocd-cm", lab.namespace, {"data": ledger.argocd_cm})
+        ledger.argocd_cm = {}
 
 
 def release(kube: Kube, obj: Object) -> None:

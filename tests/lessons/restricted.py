@@ -7,8 +7,6 @@ the shared controller keeps its rights.
 import base64
 import json
 
-from lesson_tools import becomes
-
 from pytest_argocd_lab import eventually
 
 RBAC = "rbac.authorization.k8s.io"
@@ -56,7 +54,7 @@ class RestrictedCluster:
         destination = {"server": self.server, "namespace": self.namespace}
         options = {"automated": False, "sync_options": ["CreateNamespace=false"]}
         app = self.lab.app(path, spec={"destination": destination}, **options)
-        becomes(app, "OutOfSync")  # Argo CD has connected
+        app.wait_for(sync="OutOfSync")  # Argo CD has connected
         return app
 
     def _authority(self):

@@ -5,19 +5,20 @@ Argo CD delete the resources first.
 """
 
 import pytest
-from lesson_tools import stays, synced
+from lesson_tools import stays
 
 pytestmark = pytest.mark.deletion
 
 
-def test_without_the_finalizer_the_resources_stay(lab):
-    app = synced(lab, "scenarios/deletion")
-    lab.kubectl("delete", "-n", lab.argocd_namespace, "applications.argoproj.io", app.name)
-    stays(lab, lambda: app.get("ConfigMap", "note"))
+def test_only_under_the_finalizer_do_the_resources_go_and_the_namespace_stays(lab):
+    lab.repo.push("scenarios/deletion")
+    app, control = lab.app("scenarios/deletion"), lab.app("scenarios/deletion")
+    app.wait_synced()
+    control.wait_synced()
 
-
-def test_with_the_finalizer_they_go_and_the_namespace_stays(lab):
-    app = synced(lab, "scenarios/deletion")
     app.delete(cascade=True)  # adds resources-finalizer.argocd.argoproj.io, then deletes
-    assert app.get("ConfigMap", "note") is None
-    assert app.get("Namespace", app.namespace)["status"]["phase"] == "Active"
+    assert lab.observe("with the finalizer", app.names("ConfigMap", "note")) == []
+    assert app.field(f"Namespace/{app.namespace}", "/status/phase") == "Active"
+
+    control.delete(cascade=False)  # as `kubectl delete` does
+    stays(lab, lambda: control.get("ConfigMap", "note"))

@@ -4,154 +4,150 @@ Argo CD compares only the fields that Git declares. A change to one of those is 
 manual sync, by selfHeal, and by the automated sync of any new commit.
 """
 
+from itertools import groupby
+
 import pytest
-from lesson_tools import (
-    await_noticed,
-    awaiting_prune,
-    becomes,
-    data,
-    edit,
-    image,
-    live,
-    names,
-    patch,
-    stays,
-    sync_results,
-    sync_status,
-    synced,
-)
+from lesson_tools import await_noticed, awaiting_prune, stays
 
 from pytest_argocd_lab import eventually
 
 pytestmark = pytest.mark.drift
 
 PAINT, WEB = "scenarios/drift/paint", "scenarios/drift/web"
-
-
-def colour(app):
-    return data(app, "paint")["colour"]
-
-
-def repaint(lab, app):
-    patch(lab, app, "configmap/paint", {"data": {"colour": "red"}})
-
-
-def annotate_pods(lab, app, annotations, by="kubectl-patch"):
-    change = {"spec": {"template": {"metadata": {"annotations": annotations}}}}
-    patch(lab, app, "deployment/web", change, by)
-
-
-def pod_annotations(app):
-    return live(app, "Deployment", "web")["spec"]["template"]["metadata"]["annotations"]
+RED = ("configmap/paint", "--patch", "data: {colour: red}")
+GREEN = {f"{PAINT}/paint.yaml": ("blue", "green")}
+OWNER = "/spec/template/metadata/annotations/owner"
+RESTARTED = "/spec/template/metadata/annotations/restarted"
 
 
 @pytest.mark.lab_needs("argocd-cli")
 def test_under_a_manual_policy_an_edit_is_out_of_sync_until_a_sync(lab):
-    app = synced(lab, PAINT, automated=False)
+    lab.repo.push(PAINT)
+    app = lab.app(PAINT, automated=False)
+    app.sync()
+    app.wait_synced()
     assert lab.argocd("app", "diff", app.name).stdout == ""
 
-    repaint(lab, app)
-    becomes(app, "OutOfSync")
+    lab.kubectl("patch", "-n", app.namespace, *RED)
+    app.wait_for(sync="OutOfSync")
     shown = lab.argocd("app", "diff", app.name, check=False).stdout
     assert "<   colour: red" in shown
     assert ">   colour: blue" in shown
 
     app.sync()
     app.wait_synced()
-    assert colour(app) == "blue"
+    assert app.field("ConfigMap/paint", "/data/colour") == "blue"
 
 
 @pytest.mark.myth("Without selfHeal, drift lasts until someone syncs by hand.")
 def test_without_self_heal_drift_lasts_only_until_any_new_commit(lab):
-    app = synced(lab, PAINT)
-    repaint(lab, app)
-    becomes(app, "OutOfSync")
-    stays(lab, lambda: colour(app) == "red")
+    lab.repo.push(PAINT)
+    app = lab.app(PAINT)
+    app.wait_synced()
+    lab.kubectl("patch", "-n", app.namespace, *RED)
+    app.wait_for(sync="OutOfSync")
+    stays(lab, lambda: app.field("ConfigMap/paint", "/data/colour") == "red")
 
     lab.repo.commit({"README.md": "This commit touches no manifest.\n"})
     app.wait_synced()
-    assert lab.observe("colour after an unrelated commit", colour(app)) == "blue"
+    assert lab.observe("colour", app.field("ConfigMap/paint", "/data/colour")) == "blue"
 
 
 def test_self_heal_reverts_drift_and_runs_no_hook(lab):
     lab.repo.push("scenarios/drift/hook.yaml", PAINT)
-    app = lab.app(
-        "scenarios/drift", self_heal=True, spec={"source": {"directory": {"recurse": True}}}
-    )
+    with_folders = {"source": {"directory": {"recurse": True}}}
+    app = lab.app("scenarios/drift", self_heal=True, spec=with_folders)
     app.wait_synced()
-    assert len(names(app, "ConfigMap", "hook-run-")) == 1
+    assert len(app.names("ConfigMap", "hook-run-")) == 1
 
-    repaint(lab, app)
-    eventually(lambda: colour(app) == "blue")
+    lab.kubectl("patch", "-n", app.namespace, *RED)
+    eventually(lambda: app.field("ConfigMap/paint", "/data/colour") == "blue")
     app.wait_synced()
-    assert len(names(app, "ConfigMap", "hook-run-")) == 1
+    assert len(app.names("ConfigMap", "hook-run-")) == 1
 
-    lab.repo.commit(edit(lab.repo, f"{PAINT}/paint.yaml", "blue", "green"))
+    lab.repo.replace(GREEN)
     app.wait_synced()
-    assert len(names(app, "ConfigMap", "hook-run-")) == 2
+    assert len(app.names("ConfigMap", "hook-run-")) == 2
 
 
 def test_self_heal_does_not_prune(lab):
-    app = synced(lab, PAINT, self_heal=True)
-    green = edit(lab.repo, f"{PAINT}/paint.yaml", "blue", "green")
-    lab.repo.commit(green | {f"{PAINT}/spare.yaml": None})
-    app.refresh()
-    eventually(lambda: colour(app) == "green" and sync_results(app))
+    def is_green_again():
+        return app.field("ConfigMap/paint", "/data/colour") == "green" and app.phase == "Succeeded"
 
-    repaint(lab, app)  # the commit has had its sync, so the next one is selfHeal's
-    healed = eventually(lambda: colour(app) == "green" and sync_results(app))
-    assert healed == {"paint": "Synced", "spare": "PruneSkipped"}
+    lab.repo.push(PAINT)
+    app = lab.app(PAINT, self_heal=True)
+    app.wait_synced()
+    lab.repo.commit({f"{PAINT}/spare.yaml": None})
+    lab.repo.replace(GREEN)
+    app.refresh()
+    eventually(is_green_again)
+
+    lab.kubectl("patch", "-n", app.namespace, *RED)  # the next sync is selfHeal's
+    eventually(is_green_again)
     assert awaiting_prune(app) == ["spare"]
-    assert app.get("ConfigMap", "spare")
+    assert app.names("ConfigMap", "spare") == ["spare"]
 
     app.update({"syncPolicy": {"automated": {"prune": True}}})
     app.wait_synced()
-    assert app.get("ConfigMap", "spare") is None
+    assert app.names("ConfigMap", "spare") == []
 
 
 @pytest.mark.myth("selfHeal reverts any change that is made in the cluster.")
 def test_an_annotation_that_git_does_not_declare_is_no_drift(lab):
-    app = synced(lab, WEB, self_heal=True)
-    annotate_pods(lab, app, {"example.com/restarted": "today"})
+    def annotate_pods(annotation):
+        patch = f"spec: {{template: {{metadata: {{annotations: {{{annotation}}}}}}}}}"
+        lab.kubectl("patch", "-n", app.namespace, "deployment/web", "--patch", patch)
+
+    lab.repo.push(WEB)
+    app = lab.app(WEB, self_heal=True)
+    app.wait_synced()
+    annotate_pods("restarted: today")
     await_noticed(lab, app, "deployment/web")
     app.wait_synced()
-    stays(
-        lab,
-        lambda: sync_status(app) == "Synced" and "example.com/restarted" in pod_annotations(app),
-    )
+    stays(lab, lambda: app.sync_status == "Synced" and app.field("Deployment/web", RESTARTED))
 
-    annotate_pods(lab, app, {"example.com/owner": "team-b"})
-    eventually(lambda: pod_annotations(app)["example.com/owner"] == "team-a")
-    assert lab.observe("annotations after selfHeal", pod_annotations(app)) == {
-        "example.com/owner": "team-a",
-        "example.com/restarted": "today",
-    }
+    annotate_pods("owner: team-b")  # Git declares this one
+    eventually(lambda: app.field("Deployment/web", OWNER) == "team-a")
+    assert lab.observe("after selfHeal", app.field("Deployment/web", RESTARTED)) == "today"
 
 
 def test_a_defaulted_or_added_field_is_no_drift_and_a_rewritten_one_is(lab):
-    app = synced(lab, WEB, automated=False)
+    lab.repo.push(WEB)
+    app = lab.app(WEB)
+    app.wait_synced()
     assert "revisionHistoryLimit" not in (lab.repo.path / WEB / "web.yaml").read_text()
-    assert live(app, "Deployment", "web")["spec"]["revisionHistoryLimit"] == 10
+    assert app.field("Deployment/web", "/spec/revisionHistoryLimit") == 10
 
-    # kubectl stands in for an operator here, under that field manager's name.
-    patch(lab, app, "deployment/web", {"spec": {"minReadySeconds": 1}}, by="operator")
+    # kubectl stands in for an operator here.
+    as_operator = ["patch", "-n", app.namespace, "deployment/web", "--field-manager=operator"]
+    lab.kubectl(*as_operator, "--patch", "spec: {minReadySeconds: 1}")
     await_noticed(lab, app, "deployment/web")
     app.wait_synced()
-    stays(lab, lambda: sync_status(app) == "Synced")
+    stays(lab, lambda: app.sync_status == "Synced")
+    assert app.field("Deployment/web", "/spec/minReadySeconds") == 1
 
-    patch(lab, app, "deployment/web", {"spec": {"replicas": 2}}, by="operator")
-    becomes(app, "OutOfSync")
+    lab.kubectl(*as_operator, "--patch", "spec: {replicas: 2}")
+    app.wait_for(sync="OutOfSync")
 
 
 def test_rollout_undo_is_overwritten_and_git_revert_lasts(lab):
-    app = synced(lab, WEB, self_heal=True)
-    upgrade = lab.repo.commit(edit(lab.repo, f"{WEB}/web.yaml", "1.27", "1.28"))
+    def tags_over_time():
+        states = app.changes("Deployment")
+        images = (each["spec"]["template"]["spec"]["containers"][0]["image"] for each in states)
+        return [
+            image.removeprefix("nginx:").removesuffix("-alpine") for image, _ in groupby(images)
+        ]
+
+    lab.repo.push(WEB)
+    app = lab.app(WEB, self_heal=True)
+    app.wait_synced()
+    upgrade = lab.repo.replace({f"{WEB}/web.yaml": ("1.27", "1.28")})
     app.wait_synced()
 
     lab.kubectl("rollout", "undo", "-n", app.namespace, "deployment/web")
-    eventually(lambda: image(app, "web") == "nginx:1.28-alpine")
+    eventually(lambda: tags_over_time() == ["1.27", "1.28", "1.27", "1.28"])
     app.wait_synced()
 
     lab.repo.revert(upgrade)
     app.wait_synced()
-    stays(lab, lambda: image(app, "web") == "nginx:1.27-alpine")
+    stays(lab, lambda: tags_over_time() == ["1.27", "1.28", "1.27", "1.28", "1.27"])

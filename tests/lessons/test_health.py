@@ -7,17 +7,7 @@ the kinds that have a health check.
 import json
 
 import pytest
-from lesson_tools import (
-    becomes,
-    crd,
-    edit,
-    finish_sync,
-    gadget_of_a_new_kind,
-    health,
-    phase,
-    sync_status,
-    synced,
-)
+from lesson_tools import crd, gadget_of_a_new_kind
 
 from pytest_argocd_lab import eventually
 
@@ -33,17 +23,14 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_pod_that_cannot_start_is_synced_and_progressing_and_then_degraded(lab, fault):
     lab.repo.push(WEB)
-    mistake = lab.repo.commit(edit(lab.repo, f"{WEB}/web.yaml", *FAULTS[fault]))
+    mistake = lab.repo.replace({f"{WEB}/web.yaml": FAULTS[fault]})
     app = lab.app(WEB)
-    eventually(lambda: phase(app) == "Succeeded" and app.list("Pod"))
-    becomes(app, "Synced")
-    assert lab.observe("before the deadline", health(app)) == "Progressing"
+    eventually(lambda: app.field("Deployment/web", "/status/replicas") == 1)
+    app.wait_for(sync="Synced", phase="Succeeded")
+    assert lab.observe("before the deadline", app.health) == "Progressing"
 
-    hurry = lab.repo.commit(
-        edit(lab.repo, f"{WEB}/web.yaml", "DeadlineSeconds: 600", "DeadlineSeconds: 1")
-    )
-    app.refresh()
-    eventually(lambda: (sync_status(app), health(app)) == ("Synced", "Degraded"))
+    hurry = lab.repo.replace({f"{WEB}/web.yaml": ("DeadlineSeconds: 600", "DeadlineSeconds: 1")})
+    app.wait_for(sync="Synced", health="Degraded")
 
     lab.repo.revert(hurry)
     lab.repo.revert(mistake)
@@ -60,7 +47,7 @@ def test_a_kind_without_a_health_check_has_no_health_and_is_ignored(lab):
     app = lab.app(WEB)
     app.wait_synced()
 
-    assert lab.observe("the app's health", health(app)) == "Healthy"
+    assert lab.observe("the app's health", app.health) == "Healthy"
     shown = json.loads(lab.argocd("app", "get", app.name, "-o", "json").stdout)["status"]
     by_name = {each["name"]: each.get("health", {}).get("status") for each in shown["resources"]}
     assert lab.observe("by resource", by_name) == {"web": "Healthy", "gadget": None}
@@ -72,27 +59,21 @@ def test_a_missing_crd_is_healthy_before_3_4_and_missing_since(lab):
     lab.repo.commit({"gadget/gadget.yaml": gadget})
     app = lab.app("gadget", automated=False)
     app.refresh()
-    assert lab.observe("health", health(app)) == ("Missing" if lab.version >= "3.4" else "Healthy")
+    assert lab.observe("health", app.health) == ("Missing" if lab.version >= "3.4" else "Healthy")
 
     lab.apply(definition)
-    assert finish_sync(app) == "Succeeded"
+    app.sync()
     app.wait_synced()
 
 
 @pytest.mark.lab_needs("lesson-settings")
 def test_a_failing_health_script_gives_unknown(lab):
-    lab.apply(crd("scripted.argocd-lab.test"))
-    app = synced(lab, GADGET, automated=False)
+    lab.apply(crd("scripted.argocd-lab.test", "Gadget"))
+    lab.repo.push(GADGET)
+    app = lab.app(GADGET)
+    app.wait_synced()
 
-    lab.kubectl(
-        "patch",
-        "-n",
-        app.namespace,
-        "gadgets.scripted.argocd-lab.test",
-        "gadget",
-        "--type=merge",
-        "-p",
-        '{"spec": null}',
-    )
-    becomes(app, "OutOfSync")
-    assert lab.observe("health", health(app)) == "Unknown"
+    gadget = "gadgets.scripted.argocd-lab.test/gadget"
+    lab.kubectl("patch", "-n", app.namespace, gadget, "--type=merge", "-p", '{"spec": null}')
+    app.wait_for(sync="OutOfSync")
+    assert lab.observe("health", app.health) == "Unknown"

@@ -5,9 +5,11 @@ app can be Synced on an image that no commit mentions.
 """
 
 import pytest
-from lesson_tools import ready_images, replicas, sync_status, synced
+from lesson_tools import images_of_ready_pods
 
 pytestmark = pytest.mark.kustomize
+
+IMAGE = "/spec/template/spec/containers/0/image"
 
 
 def test_an_override_runs_an_image_that_no_commit_mentions(lab):
@@ -15,25 +17,26 @@ def test_an_override_runs_an_image_that_no_commit_mentions(lab):
     app = lab.app("kust/overlays/prod", kustomize={"images": ["nginx=nginx:1.28-alpine"]})
     app.wait_synced()
 
-    assert replicas(app, "prod-api") == 2, "see replicas in kust/overlays/prod/kustomization.yaml"
-    assert lab.observe("ready pods", ready_images(app)) == ["nginx:1.28-alpine"] * 2
-    assert sync_status(app) == "Synced"
-    mentions = [
-        path.name for path in lab.repo.path.glob("kust/**/*.yaml") if "1.28" in path.read_text()
-    ]
-    assert mentions == []
+    assert app.field("Deployment/prod-api", IMAGE) == "nginx:1.28-alpine"
+    assert lab.observe("ready pods", images_of_ready_pods(app)) == ["nginx:1.28-alpine"] * 2
+    assert app.sync_status == "Synced"
+    files = lab.repo.path.glob("kust/**/*.yaml")
+    assert [file.name for file in files if "1.28" in file.read_text()] == []
 
 
 def test_without_the_override_git_decides_the_image(lab):
     lab.repo.push("kust")
     app = lab.app("kust/overlays/prod")
     app.wait_synced()
-
-    assert replicas(app, "prod-api") == 2, "see replicas in kust/overlays/prod/kustomization.yaml"
-    assert ready_images(app) == ["nginx:1.27-alpine"] * 2, "see kust/base/api.yaml"
+    assert images_of_ready_pods(app) == ["nginx:1.27-alpine"] * 2, "see kust/base/api.yaml"
 
 
 def test_the_overlay_gives_the_name_and_the_replicas(lab):
-    base = synced(lab, "kust/base")
-    assert replicas(base, "api") == 1, "see kust/base/api.yaml"
-    assert base.get("Deployment", "prod-api") is None
+    lab.repo.push("kust")
+    base, prod = lab.app("kust/base"), lab.app("kust/overlays/prod")
+    base.wait_synced()
+    prod.wait_synced()
+
+    assert (base.names("Deployment"), prod.names("Deployment")) == (["api"], ["prod-api"])
+    assert base.field("Deployment/api", "/spec/replicas") == 1
+    assert prod.field("Deployment/prod-api", "/spec/replicas") == 2

@@ -5,33 +5,44 @@ Argo CD marks what it owns: with a label up to 2.x, and with an annotation from 
 """
 
 import pytest
-from lesson_tools import helm_releases, live, names, synced, tracking_marks
 
 pytestmark = pytest.mark.tracking
 
+ANNOTATION = "/metadata/annotations/argocd.argoproj.io~1tracking-id"
+LABEL = "/metadata/labels/app.kubernetes.io~1instance"
+
 
 def test_argo_cd_leaves_no_helm_release_where_helm_install_leaves_one(lab):
-    app = synced(lab, "charts/web")
-    assert lab.observe("release Secrets", len(helm_releases(app))) == 0
+    lab.repo.push("charts/web")
+    app = lab.app("charts/web")
+    app.wait_synced()
+    assert lab.observe("Secrets", app.names("Secret")) == []
     assert lab.helm("list", "-n", app.namespace, "--short").stdout.split() == []
 
     lab.helm("install", "by-hand", "charts/web", "-n", app.namespace)
-    assert len(helm_releases(app)) == 1
+    assert app.field("Secret/sh.helm.release.v1.by-hand.v1", "/type") == "helm.sh/release.v1"
     assert lab.helm("list", "-n", app.namespace, "--short").stdout.split() == ["by-hand"]
 
 
 def test_the_release_name_defaults_to_the_applications_name(lab):
-    app = synced(lab, "charts/web")
-    assert names(app, "Deployment") == [f"{app.name}-web"]
+    lab.repo.push("charts/web")
+    app = lab.app("charts/web")
+    control = lab.app("charts/web", helm={"releaseName": "chosen"})
+    app.wait_synced()
+    control.wait_synced()
 
-    control = synced(lab, "charts/web", helm={"releaseName": "chosen"})
-    assert names(control, "Deployment") == ["chosen-web"]
+    assert app.names("Deployment") == [f"{app.name}-web"]
+    assert control.names("Deployment") == ["chosen-web"]
 
 
 @pytest.mark.lab_needs("default-tracking")
 def test_the_tracking_mark_is_a_label_before_3_0_and_an_annotation_since(lab):
-    app = synced(lab, "charts/web")
-    marks = tracking_marks(live(app, "ConfigMap", f"{app.name}-greeting"))
+    lab.repo.push("charts/web")
+    app = lab.app("charts/web")
+    app.wait_synced()
+
+    greeting = f"ConfigMap/{app.name}-greeting"
+    marks = {"annotation": app.field(greeting, ANNOTATION), "label": app.field(greeting, LABEL)}
     lab.observe("tracked by", [kind for kind, mark in marks.items() if mark])
     if lab.version >= "3.0":
         tracking_id = f"{app.name}:/ConfigMap:{app.namespace}/{app.name}-greeting"
@@ -40,4 +51,5 @@ def test_the_tracking_mark_is_a_label_before_3_0_and_an_annotation_since(lab):
         assert marks == {"annotation": None, "label": app.name}
 
     lab.kubectl("create", "configmap", "by-hand", "-n", app.namespace)
-    assert tracking_marks(live(app, "ConfigMap", "by-hand")) == {"annotation": None, "label": None}
+    assert app.field("ConfigMap/by-hand", ANNOTATION) is None
+    assert app.field("ConfigMap/by-hand", LABEL) is None

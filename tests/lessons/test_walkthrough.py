@@ -9,25 +9,7 @@ import time
 
 import pytest
 import yaml
-from lesson_tools import (
-    data,
-    failing_hook,
-    green,
-    greeting,
-    helm_releases,
-    ignoring_replicas,
-    live,
-    load,
-    mended_hook,
-    names,
-    operation,
-    phase,
-    ready_images,
-    replicas,
-    scale,
-    sync_status,
-    tracking_marks,
-)
+from lesson_tools import images_of_ready_pods
 
 from pytest_argocd_lab import LabError, consistently
 
@@ -59,7 +41,7 @@ def test_a_learner_can_see_every_core_lesson_on_three_apps(lab, repo, lab_eviden
     records = {"precedence": override_values(helm), "tracking": look_for_a_release(helm)}
     override = {"images": ["nginx=nginx:1.28-alpine"]}
     kust = create("src-kust", "kust/overlays/prod", kustomize=override, self_heal=True)
-    assert ready_images(kust) == ["nginx:1.28-alpine"] * 2
+    assert images_of_ready_pods(kust) == ["nginx:1.28-alpine"] * 2
     waves = create("src-waves", "waves")
     records["waves"] = compare_creation_times(waves)
     records["failed-hook"], committed_mode = break_and_mend_the_hook(repo, waves)
@@ -82,27 +64,30 @@ def override_values(app):
     parameters = [{"name": "greeting", "value": "from-parameter"}]
     app.update({"source": {"helm": {"valuesObject": values, "parameters": parameters}}})
     app.wait_synced()
-    record = {"replicas": replicas(app, "src-helm-web"), "greeting": greeting(app)}
+    record = {
+        "replicas": app.field("Deployment/src-helm-web", "/spec/replicas"),
+        "greeting": app.field("ConfigMap/src-helm-greeting", "/data/greeting"),
+    }
     assert record == {"replicas": 3, "greeting": "from-parameter"}
     return record
 
 
 def look_for_a_release(app):
-    marks = tracking_marks(live(app, "ConfigMap", "src-helm-greeting"))
+    metadata = app.field("ConfigMap/src-helm-greeting", "/metadata")
     return {
-        "helm_release_secrets": len(helm_releases(app)),
-        "tracking_annotation": marks["annotation"],
-        "instance_label": marks["label"],
+        "helm_release_secrets": sum(s["type"] == "helm.sh/release.v1" for s in app.list("Secret")),
+        "tracking_annotation": metadata["annotations"].get("argocd.argoproj.io/tracking-id"),
+        "instance_label": metadata.get("labels", {}).get("app.kubernetes.io/instance"),
     }
 
 
 def compare_creation_times(app):
     def created(kind, name):
-        return live(app, kind, name)["metadata"]["creationTimestamp"]
+        return app.field(f"{kind}/{name}", "/metadata/creationTimestamp")
 
-    assert phase(app) == "Succeeded"
-    (hook,) = names(app, "Job", "migrate-")
-    conditions = live(app, "Deployment", "app")["status"]["conditions"]
+    assert app.phase == "Succeeded"
+    (hook,) = app.names("Job", "migrate-")
+    conditions = app.field("Deployment/app", "/status/conditions")
     available = next(c["lastTransitionTime"] for c in conditions if c["type"] == "Available")
     assert created("Job", hook) <= created("ConfigMap", "settings")
     assert available <= created("Job", "smoke")
@@ -114,37 +99,40 @@ def compare_creation_times(app):
 
 
 def break_and_mend_the_hook(repo, app):
-    repo.commit(green(repo) | failing_hook(repo))
-    committed_mode = load(repo, "waves/config.yaml")["data"]["mode"]
+    good, bad = "echo migrate ok", "echo migrate failed; exit 1"
+    repo.replace({"waves/config.yaml": ("blue", "green"), "waves/migrate.yaml": (good, bad)})
+    committed_mode = yaml.safe_load((repo.path / "waves/config.yaml").read_text())["data"]["mode"]
     app.refresh(hard=True)
     app.wait_failed()
     record = {
-        "commit": operation(app)["operation"]["sync"]["revision"],
-        "phase": phase(app),
-        "live_mode": data(app, "settings")["mode"],
+        "commit": app.field("/status/operationState/operation/sync/revision"),
+        "phase": app.phase,
+        "live_mode": app.field("ConfigMap/settings", "/data/mode"),
     }
-    mended = repo.commit(mended_hook(repo))
+    mended = repo.replace({"waves/migrate.yaml": (bad, good)})
     app.refresh()
     app.terminate()
     app.wait_synced()
-    assert (phase(app), operation(app)["syncResult"]["revision"]) == ("Succeeded", mended)
-    assert data(app, "settings")["mode"] == "green"
+    assert app.phase == "Succeeded"
+    assert app.field("/status/operationState/syncResult/revision") == mended
+    assert app.field("ConfigMap/settings", "/data/mode") == "green"
     return record, committed_mode
 
 
 def scale_behind_an_ignore_rule(lab, app):
-    app.update(ignoring_replicas())
+    def state():
+        replicas = app.field("Deployment/prod-api", "/spec/replicas")
+        return {"replicas": replicas, "sync_status": app.sync_status}
+
+    rule = {"group": "apps", "kind": "Deployment", "jsonPointers": ["/spec/replicas"]}
+    options = ["CreateNamespace=true", "RespectIgnoreDifferences=true"]
+    app.update({"ignoreDifferences": [rule], "syncPolicy": {"syncOptions": options}})
     app.wait_synced()
-    scale(lab, app, "prod-api", 4)
+    lab.kubectl("scale", "-n", app.namespace, "deployment/prod-api", "--replicas=4")
     scaled_at = int(time.time())
     app.wait_synced()
-    consistently(lambda: (replicas(app, "prod-api"), sync_status(app)) == (4, "Synced"), seconds=40)
-    return {
-        "scaled_at": scaled_at,
-        "checked_at": int(time.time()),
-        "replicas": replicas(app, "prod-api"),
-        "sync_status": sync_status(app),
-    }
+    consistently(lambda: state() == {"replicas": 4, "sync_status": "Synced"}, seconds=40)
+    return {"scaled_at": scaled_at, "checked_at": int(time.time()), **state()}
 
 
 def report(helm, kust, records, committed_mode):
@@ -163,19 +151,10 @@ def write_evidence(lab, folder, records, apps):
     for name, record in records.items():
         (folder / f"{name}.json").write_text(json.dumps(record, indent=2) + "\n")
     for app in apps:
-        get = [
-            "get",
-            "-n",
-            lab.argocd_namespace,
-            "applications.argoproj.io",
-            app.name,
-            "-o",
-            "json",
-        ]
-        whole = json.loads(lab.kubectl(*get).stdout)
-        metadata = {key: whole["metadata"][key] for key in ("name", "namespace")}
-        manifest = {key: whole[key] for key in ("apiVersion", "kind")} | {
-            "metadata": metadata,
-            "spec": whole["spec"],
+        manifest = {
+            "apiVersion": "argoproj.io/v1alpha1",
+            "kind": "Application",
+            "metadata": {"name": app.name, "namespace": lab.argocd_namespace},
+            "spec": app.field("/spec"),
         }
         (folder / f"app-{app.name}.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))

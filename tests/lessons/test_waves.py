@@ -6,30 +6,38 @@ healthy before the next begins. Nothing waits for the last wave.
 
 import pytest
 from lesson_tools import (
+    NO_RETRY,
     await_held_pod,
     await_held_sync,
-    edit,
-    health,
     held_unready,
-    milestones,
-    names,
-    phase,
     release,
     stays,
-    synced,
+    true_conditions,
 )
 
 from pytest_argocd_lab import eventually
 
 pytestmark = pytest.mark.waves
 
+FAILING_SMOKE = {"waves/smoke.yaml": ("echo smoke ok", "exit 1")}
+
+
+def milestones(app):
+    """When each object was created, completed or became available, in the order of events."""
+    seen = []
+    for obj in app.changes("Job", "ConfigMap", "Deployment"):
+        name = obj["metadata"]["name"].partition("-")[0]
+        reached = [kind for kind in true_conditions(obj) if kind in ("Complete", "Available")]
+        seen += [f"{name} {word.lower()}" for word in ("created", *reached) if name != "kube"]
+    return list(dict.fromkeys(seen))
+
 
 def test_the_hook_runs_first_and_the_waves_follow_in_order(lab):
-    app = synced(lab, "waves")
+    lab.repo.push("waves")
+    app = lab.app("waves")
+    app.wait_synced()
 
-    steps = {
-        (step["resource"].partition("-")[0], step["phase"], step["wave"]) for step in app.timeline()
-    }
+    steps = {(s["resource"].partition("-")[0], s["phase"], s["wave"]) for s in app.timeline()}
     assert steps >= {
         ("Job/migrate", "PreSync", 0),
         ("ConfigMap/settings", "Sync", -1),
@@ -45,30 +53,26 @@ def test_the_hook_runs_first_and_the_waves_follow_in_order(lab):
         "smoke created",
         "smoke complete",
     ]
-    assert app.logs("Job", names(app, "Job", "migrate-")[0]) == "migrate ok\n"
+    assert app.logs("Job", app.names("Job", "migrate-")[0]) == "migrate ok\n"
     assert app.logs("Job", "smoke") == "smoke ok\n"
 
 
 def test_an_unready_wave_holds_back_the_next(lab):
     lab.repo.push("waves")
-    lab.repo.commit(held_unready(lab.repo, "waves/app.yaml"))
+    lab.repo.replace(held_unready("waves/app.yaml"))
     app = lab.app("waves")
-    await_held_sync(app, "app")
+    await_held_sync(app)
+    stays(lab, lambda: app.names("Job", "smoke") == [])
 
-    def smoke_waits():
-        assert not app.get("Job", "smoke"), "waves/smoke.yaml needs a later wave than app.yaml"
-        return True
-
-    stays(lab, smoke_waits)
     release(lab, app)
     app.wait_synced()
-    assert app.get("Job", "smoke")
+    assert app.names("Job", "smoke") == ["smoke"]
 
 
 def test_within_one_wave_nothing_is_held_back(lab):
+    same_wave = {"waves/smoke.yaml": ('sync-wave: "1"', 'sync-wave: "0"')}
     lab.repo.push("waves")
-    same_wave = edit(lab.repo, "waves/smoke.yaml", 'sync-wave: "1"', 'sync-wave: "0"')
-    lab.repo.commit(held_unready(lab.repo, "waves/app.yaml") | same_wave)
+    lab.repo.replace(held_unready("waves/app.yaml") | same_wave)
     app = lab.app("waves")
     await_held_pod(app)
 
@@ -79,22 +83,19 @@ def test_within_one_wave_nothing_is_held_back(lab):
 @pytest.mark.myth("A sync waits for every wave to be healthy.")
 def test_the_last_wave_is_not_awaited(lab):
     lab.repo.push("waves")
-    lab.repo.commit(edit(lab.repo, "waves/smoke.yaml", "echo smoke ok", "exit 1"))
+    lab.repo.replace(FAILING_SMOKE)
     app = lab.app("waves")
 
-    eventually(lambda: health(app) == "Degraded" and phase(app) != "Running")
-    assert lab.observe("operation and health", (phase(app), health(app))) == (
-        "Succeeded",
-        "Degraded",
-    )
+    eventually(lambda: app.health == "Degraded" and app.phase != "Running")
+    seen = lab.observe("operation and health", (app.phase, app.health))
+    assert seen == ("Succeeded", "Degraded")
 
 
 def test_a_failing_wave_with_another_after_it_fails_the_operation(lab):
     lab.repo.push("waves")
-    failing = edit(lab.repo, "waves/smoke.yaml", "echo smoke ok", "exit 1")
-    lab.repo.commit(failing | edit(lab.repo, "waves/config.yaml", '"-1"', '"2"'))
-    app = lab.app("waves", spec={"syncPolicy": {"retry": {"limit": 0}}})
+    lab.repo.replace(FAILING_SMOKE | {"waves/config.yaml": ('"-1"', '"2"')})
+    app = lab.app("waves", spec=NO_RETRY)
 
     app.wait_failed()
-    assert phase(app) == "Failed"
+    assert app.phase == "Failed"
     assert app.get("ConfigMap", "settings") is None

@@ -123,6 +123,15 @@ def test_a_missing_or_broken_file_is_named(learner, copy):
     assert failed == {}
 
 
+def test_a_step_with_no_file_is_not_attempted_and_the_next_one_is_named(learner, copy):
+    for name in ("failed-hook", "ignore", "report"):
+        (copy / f"{name}.json").unlink()
+    output = learner.cli("grade", copy, expect=1).stdout
+    assert "6. failed hook: not attempted\n7. ignore: not attempted" in output
+    assert "NOT PASSED" not in output
+    assert "Next: do step 6, failed hook." in output
+
+
 def test_files_with_a_bom_and_crlf_grade_the_same(learner, copy):
     for path in copy.iterdir():
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))

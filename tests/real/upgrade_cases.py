@@ -76,7 +76,7 @@ FILES = {
     "apps/all.yaml": text(
         *map(local, [*NAMES, "versioned"]),
         local("nulls", source={"helm": {"valueFiles": ["values.yaml"]}}),
-        local("unsynced", "refused"),
+        local("unsynced", path="refused"),
         local(
             "plugged", source={"plugin": {"name": "echo", "env": [{"name": "DATA", "value": ""}]}}
         ),

@@ -16,6 +16,7 @@ LAYERS = [
     "__init__ __main__",
     "plugin cli",
     "_commands _pytest",
+    "_teach",
     "_api",
     "_output",
     "_check _diff _upgrade _explain _grade",

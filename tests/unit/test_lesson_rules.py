@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_argocd_lab._pytest.options import LESSONS
+from pytest_argocd_lab._model.lessons import LESSONS
+from pytest_argocd_lab._output.lesson_page import SHELL_FUNCTIONS
+from pytest_argocd_lab._teach.material import digest
 
 ROOT = Path(__file__).parents[2]
 MODULES = {
@@ -16,7 +18,7 @@ MODULES = {
 
 
 def test_lessons_and_registered_markers_are_the_same():
-    assert MODULES.keys() == LESSONS.keys(), "see LESSONS in pytest_argocd_lab/_pytest/options.py"
+    assert MODULES.keys() == LESSONS.keys(), "see LESSONS in pytest_argocd_lab/_model/lessons.py"
 
 
 @pytest.mark.parametrize("name", sorted(MODULES))
@@ -32,9 +34,20 @@ def test_a_lesson_has_its_docstring_its_marker_and_its_row_in_the_docs(name):
         name
     ]
     page = (ROOT / "docs/lessons.md").read_text()
-    assert f"| `{name}` |" in page
+    assert f"| [`{name}`](" in page
     for belief in re.findall(r'mark\.myth\(\s*"(.*?)"', MODULES[name]):
         assert belief in page
+
+
+@pytest.mark.parametrize("name", sorted(MODULES.keys() - {"walkthrough"}))
+def test_a_lessons_page_was_written_by_the_lesson_as_it_is_now(name):
+    page, hint = (ROOT / f"docs/lessons/{name}.md").read_text(), f"make pages ARGS='-m {name}'"
+    assert digest(ROOT / f"tests/lessons/test_{name}.py") in page, hint
+    files = dict(re.findall(r"`([\w./-]+)`:\n\n```yaml\n(.*?)```", page, re.DOTALL))
+    assert files, hint
+    assert files == {file: (ROOT / file).read_text() for file in files}, hint
+    assert SHELL_FUNCTIONS.read_text() in page, hint
+    assert "FAILED" not in page
 
 
 def test_all_content_belongs_to_a_lesson():

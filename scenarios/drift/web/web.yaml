@@ -12,7 +12,7 @@ spec:
       labels:
         app: web
       annotations:
-        example.com/owner: team-a
+        owner: team-a
     spec:
       terminationGracePeriodSeconds: 1
       containers:

@@ -1,0 +1,27 @@
+"""The lessons, each with its topic. A name is also a marker."""
+
+LESSONS = {
+    "precedence": "where a Helm value is decided",
+    "tracking": "no Helm release exists, and how resources are tracked instead",
+    "kustomize": "an image override that no commit mentions",
+    "waves": "the order of hooks and sync waves",
+    "hooks": "a failing hook blocks a sync",
+    "ignore": "ignoreDifferences, and the option that makes a sync respect it",
+    "generation": "what a render depends on, and how it fails",
+    "drift": "what counts as drift, and what reverts it",
+    "prune": "what is deleted when it leaves Git",
+    "deletion": "what goes with a deleted Application",
+    "revisions": "what a branch, a tag and a SHA follow",
+    "autoscaling": "Argo CD against an autoscaler",
+    "permissions": "RBAC and projects",
+    "manifests": "which faults show when, and how to catch them earlier",
+    "health": "Synced is not Healthy",
+    "appsets": "what an ApplicationSet generates, and what it takes away",
+    "appofapps": "what a parent knows of its children",
+    "multisource": "how several sources make one app",
+    "serverside": "server-side apply and server-side diff",
+    "syncoptions": "what each sync option changes",
+    "helmhooks": "what becomes of a chart's hooks, CRDs and release facts",
+    "windows": "when a project lets an app sync",
+    "walkthrough": "the core lessons in one go, as a learner does them",
+}

@@ -1,0 +1,65 @@
+"""Wrong values for a lesson's content. It goes by lines, since a template is no YAML."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+# These name things, or only make a lesson quick.
+_NOT_TAUGHT = set(
+    "apiVersion kind name generateName namespace labels matchLabels restartPolicy "
+    "terminationGracePeriodSeconds periodSeconds httpGet server project".split()
+)
+_OTHER = {
+    "PreSync": "PostSync",
+    "Sync": "PreSync",
+    "PostSync": "PreSync",
+    "SyncFail": "PostSync",
+    "BeforeHookCreation": "HookSucceeded",
+    "HookSucceeded": "BeforeHookCreation",
+    "pre-install": "post-install",
+    "pre-upgrade": "post-upgrade",
+    "pre-rollback": "pre-install",
+    "test": "pre-install",
+    "true": "false",
+    "false": "true",
+}
+_LINE = re.compile(r"""(?P<indent>[ -]*)(?P<key>[\w./-]+):(?: +["'\[]?(?P<value>.*?)["'\]]? *)?""")
+
+
+@dataclass(frozen=True)
+class Mutation:
+    file: str
+    line: int
+    key: str
+    old: str
+    new: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.key}: {self.old} -> {self.new}"
+
+    def applied(self, text: str) -> str:
+        lines = text.split("\n")
+        before, _, after = lines[self.line - 1].rpartition(self.old)
+        lines[self.line - 1] = before + self.new + after
+        return "\n".join(lines)
+
+
+def mutations(file: str, text: str) -> Iterator[Mutation]:
+    if file.endswith("Chart.yaml"):
+        return
+    keys: dict[int, str] = {}  # those that lead to the line, by their indentation
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (match := _LINE.fullmatch(line.partition(" #")[0].rstrip())):
+            continue
+        depth, key, value = len(match["indent"]), match["key"], match["value"]
+        keys = {own: name for own, name in keys.items() if own < depth} | {depth: key}
+        if value and "{" not in value and not _NOT_TAUGHT & {*keys.values()}:
+            yield Mutation(file, number, key, value, _changed(key, value))
+
+
+def _changed(key: str, value: str) -> str:
+    if re.fullmatch(r"-?\d+", value):
+        return str(int(value) + 1)
+    if key == "image" and (tag := re.fullmatch(r"(.*\D)(\d+)(\D*)", value)):
+        return f"{tag[1]}{int(tag[2]) + 2}{tag[3]}"  # a lesson may override it with the next
+    return _OTHER.get(value, f"{value}x")

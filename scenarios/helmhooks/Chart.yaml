@@ -1,0 +1,3 @@
+apiVersion: v2
+name: hooked
+version: 0.1.0

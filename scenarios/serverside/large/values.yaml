@@ -1,0 +1,1 @@
+kibibytes: 257
