@@ -80,10 +80,11 @@ def test_server_side_diff_sees_a_value_that_the_api_server_would_default(lab):
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = {"ports": ports}
     lab.apply(crd)
     lab.repo.commit({"gadget/gadget.yaml": gadget | {"ports": [{"port": 80}]}})
-    app = lab.app("gadget")
+    app = lab.app("gadget", sync_options=SERVER_SIDE)
 
-    eventually(lambda: app.field(f"{gadget['kind']}/gadget", "/ports/0/protocol") == "TCP")
-    eventually(lambda: app.diff()[0]["field"] == "/ports/0/protocol")
+    eventually(lambda: app.phase == "Succeeded")
+    eventually(lambda: [each["field"] for each in app.diff()] == ["/ports/0/protocol"])
+    assert app.field(f"{gadget['kind']}/gadget", "/ports/0/protocol") == "TCP"
     assert lab.observe("client-side", app.sync_status) == "OutOfSync"
     turn_on_server_side_diff(lab, app)
     app.wait_for(sync="Synced")
