@@ -1,4 +1,4 @@
-"""The GitOps repos that the benchmark checks. Each is on a branch off main, with nothing changed."""
+"""The GitOps repos that the benchmark checks. Each is on a new branch off main."""
 
 import os
 import shutil

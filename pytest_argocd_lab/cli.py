@@ -1,5 +1,7 @@
 """The argocd-lab command. Each subcommand's module is imported only when it is called."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -13,6 +15,9 @@ from ._model.errors import CommandFailed, LabError
 
 def main(argv: list[str] | None = None) -> int:
     """0 is good, 1 is a finding or a failed test, 2 a wrong call or a lab that did not start."""
+    if argv is None:  # the process is the command's own
+        gc.set_threshold(100_000, 20, 100)  # manifests are many small objects, and no garbage
+        atexit.register(gc.freeze)
     try:
         try:
             arguments = parse(sys.argv[1:] if argv is None else argv)

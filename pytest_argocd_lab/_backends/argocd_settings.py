@@ -16,6 +16,7 @@ _FAST = {
     "ARGOCD_CLUSTER_CACHE_EVENTS_PROCESSING_INTERVAL": "10ms",
     "ARGOCD_K8S_CLIENT_QPS": "500",
 }
+_NO_EVENTS = {"ARGOCD_ENABLE_K8S_EVENT": "none"}  # a check reads none of Argo CD's
 
 # Editing argocd-cm later would disturb every app. This touches only a kind of the health lesson.
 _FOR_LESSONS = {
@@ -30,6 +31,7 @@ def controller_environment(settings: Settings) -> dict[str, str]:
     if settings.for_check:
         variables["ARGOCD_APPLICATION_CONTROLLER_PERSIST_RESOURCE_HEALTH"] = "true"
         variables["ARGOCD_APPLICATION_NAMESPACES"] = f"{APP_NAMESPACE_PREFIX}*"
+        variables |= _NO_EVENTS
     return variables
 
 
@@ -37,7 +39,7 @@ def server_environment(settings: Settings) -> dict[str, str]:
     """In a check, argocd-server decides what a project permits, for an app in any namespace."""
     if not settings.for_check:
         return {}
-    return {"ARGOCD_APPLICATION_NAMESPACES": "*", "ARGOCD_K8S_CLIENT_QPS": "500"}
+    return {"ARGOCD_APPLICATION_NAMESPACES": "*", "ARGOCD_K8S_CLIENT_QPS": "500", **_NO_EVENTS}
 
 
 def config_map_additions(settings: Settings) -> dict[str, str]:

@@ -52,6 +52,14 @@ def prove_lab(folder: LabFolder) -> None:
         proofs.note_passed(combination)
 
 
+def wake_controller(folder: LabFolder) -> None:
+    """Has the controller read the cluster, which it does only for its first app."""
+    lab, name = LabAccess(folder), f"lab-canary-{folder.id}"
+    _create(lab, ledger := Ledger("canary", apps=[name]), name, LEARNERS_REPO, ".", {})
+    _await(lab, name, lambda app: bool(read.errors(app)))
+    clear(lab, ledger)
+
+
 def _reach_the_repo(lab: LabAccess) -> None:
     name = f"lab-canary-{lab.folder.id}"
     ledger = Ledger("canary", apps=[name])

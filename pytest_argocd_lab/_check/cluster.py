@@ -1,6 +1,7 @@
 """Making the lab's empty cluster stand for one destination, and syncing a plan's apps to it."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from .._model.findings import NotJudged, only
 from .._model.keys import AppKey
@@ -19,7 +20,7 @@ def set_up_cluster(
 ) -> tuple[AssumedCrds, Mapping[str, str]]:
     """Returns which CRDs may be assumed, and the kinds for which the lab made one, and why."""
     lab.install(request.applied, request.sources.logins)
-    roots = (each.app for each in plan.apps if not each.app.depth)
+    roots = (each for each in plan.inventory.specs.values() if not each.depth)
     lab.create_namespaces({place[0].namespace, *(each.key.namespace for each in roots)})
     assumed = AssumedCrds(request.config.assume_crds, _may_bring_crds(plan, place))
     apps = [*(before.apps_for(place) if before else []), *plan.apps_for(place)]
@@ -34,16 +35,16 @@ def sync_cluster(
     apps = [e for e in plan.apps_for(place) if e.rewritten and e.app.key not in decided.refused]
     if not apps:
         return {}
-    lab.progress(f"syncing to {Masker().text(cluster)}: {plan.tree.title}")
+    lab.progress(phase := f"syncing to {Masker().text(cluster)}: {plan.tree.title}")
     projects = [project for (own, _), project in decided.projects.items() if own == cluster]
-    return sync(lab, apps, projects, request.patience, plan.apps)
+    return sync(lab, apps, projects, request.patience, plan.apps, partial(lab.progress, phase))
 
 
 def _may_bring_crds(plan: Plan, place: Destination) -> str | None:
     """Names something that the lab could not read, and that may install CRDs on this cluster."""
     instance, cluster = place
-    for each in plan.apps_for(place):
-        if each.manifests is None:
+    for each in plan.apps:
+        if each.manifests is None and (each.app.key.instance, each.app.cluster) == place:
             return f"the unread app {each.app.key.name}"
     for key, generated in plan.inventory.sets.items():
         if any(each.is_whole for each in only(NotJudged, generated.statements)):

@@ -22,7 +22,7 @@ from .._util.kube import ApiError
 from .._util.masking import Masker
 from .rendering import Rendering
 
-MAX_APPS = 500
+MAX_APPS = 5000
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,19 @@
 """One check from end to end: find the apps, map their sources, render, sync and judge."""
 
+from collections.abc import Collection
+from dataclasses import replace
+
 from .._model.keys import AppKey
 from .._model.pipeline import Tree
 from .._model.results import AppResult, Run
 from .._project.repository import Repository
 from .._project.source_map import Sources
-from . import changes, judge
+from . import changes, judge, selection
 from .cluster import set_up_cluster, sync_cluster
+from .find import Search
 from .lab import CheckLab
-from .plan import Destination, Plan, prepare
+from .plan import Destination, Plan, plan_of
+from .reach import Reach
 from .request import Request
 from .sync import remove
 
@@ -20,31 +25,70 @@ def evaluate(
 
     Each cluster of each Argo CD gets an empty one in the lab. Reset the lab before another call.
     """
-
-    def plan_of(own: Tree) -> Plan:
-        return prepare(own, lab, Sources(lab.workspace, repository, own, request.sources), request)
-
-    plan, before = plan_of(tree), plan_of(earlier) if earlier else None
-    results: dict[AppKey, AppResult] = {}
+    searches, chosen = _select(tree, earlier, lab, repository, request)
+    plan, *others = (plan_of(each, chosen.synced, lab, request) for each in searches)
+    before = others[0] if others else None
+    results = {
+        key: judge.unchanged(app)
+        for key, app in plan.inventory.specs.items()
+        if key in chosen.unchanged
+    }
     simulated: set[str] = set()
     for place in plan.destinations:
         if lab.has_synced:
             lab.reset()
-        results |= _evaluate_cluster(lab, plan, before, place, request)
+        results |= _evaluate_cluster(lab, plan, before, place, request, chosen.judged)
         simulated |= lab.simulated_images()
-    apps = [results[each.app.key] for each in plan.apps]
+    apps = [results[key] for key in plan.inventory.specs if key in results]
     if before:
-        apps += changes.removed_apps(before.apps, plan.apps, request)
+        removed = changes.removed_apps(before.apps, plan.apps, request)
+        apps += [each for each in removed if each.key in chosen.judged]
+    run = Run(
+        lab.connection.record, tuple(apps), (), (), tuple(sorted(simulated)), (), chosen.shard
+    )
+    if chosen.shard and chosen.shard.index > 1:
+        return run
     sets = [
         judge.set_result(each, plan.inventory.statements.get(("ApplicationSet", key), ()), request)
         for key, each in plan.inventory.sets.items()
     ]
-    skipped = (*tree.skipped, *plan.inventory.skipped)
-    return Run(lab.connection.record, tuple(apps), tuple(sets), skipped, tuple(sorted(simulated)))
+    return replace(run, sets=tuple(sets), skipped=(*tree.skipped, *plan.inventory.skipped))
+
+
+def _select(
+    tree: Tree, earlier: Tree | None, lab: CheckLab, repository: Repository, request: Request
+) -> tuple[list[Search], selection.Selection]:
+    """Returns the searches of the tree and of the earlier one, and which apps to sync."""
+    lab.install(request.applied, request.sources.logins)
+    lab.await_server()
+    # Real pods can need each other over the network, which no manifest shows.
+    has_real_pods = lab.connection.record.backend != "embedded"
+    reach = Reach(earlier, tree, request) if earlier and not has_real_pods else None
+    searches = [
+        Search(
+            lab,
+            Sources(lab.workspace, repository, own, request.sources),
+            own,
+            request,
+            reach.can_skip if reach else None,
+        ).run()
+        for own in filter(None, (tree, earlier))
+    ]
+    chosen = selection.everything(searches)
+    if reach:
+        chosen = selection.reached(lab, reach, before=searches[1], after=searches[0])
+    if request.shard:
+        chosen = selection.of_shard(lab, searches, chosen, request.shard)
+    return searches, chosen
 
 
 def _evaluate_cluster(
-    lab: CheckLab, plan: Plan, before: Plan | None, place: Destination, request: Request
+    lab: CheckLab,
+    plan: Plan,
+    before: Plan | None,
+    place: Destination,
+    request: Request,
+    judged: Collection[AppKey],
 ) -> dict[AppKey, AppResult]:
     apps = plan.apps_for(place)
     assumed, reasons = set_up_cluster(lab, plan, before, place, request)
@@ -56,4 +100,4 @@ def _evaluate_cluster(
             remove(lab, each)
     synced = sync_cluster(lab, plan, place, request)
     context = judge.Context(plan.files, request, assumed, reasons, plan.apps)
-    return judge.judge_all(lab, context, apps, synced, known)
+    return judge.judge_all(lab, context, [e for e in apps if e.app.key in judged], synced, known)

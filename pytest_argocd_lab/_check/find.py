@@ -3,42 +3,33 @@
 import json
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from .._model import application as read
 from .._model.config import Cluster
 from .._model.errors import LabError
-from .._model.findings import Finding, Note, NotJudged, Stage, Statement
+from .._model.findings import Note, NotJudged
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import Object, dig
-from .._model.pipeline import AppSpec, Declared, Generated, Rendered, Skipped, Tree
+from .._model.pipeline import AppSpec, Declared, Generated, Rendered, Tree
 from .._project import locator
 from .._project.applications import shape_problem
 from .._project.bootstraps import is_app_or_set
 from .._project.clusters import cluster_of_secret, is_cluster_secret, known_cluster
 from .._project.files import Files, folder_of, join
-from .._project.repository import address
+from .._project.inputs import Inputs
 from .._project.rewrite import without_tracking
 from .._project.source_map import Sources, sources_of
 from . import entry_points, sets
 from .entry_points import MAX_APPS, EntryPoint
+from .inventory import Inventory, KindAndKey
 from .lab import CheckLab
+from .namesakes import name_clash, what_it_renders
 from .rendering import Rendering
 from .request import Request
 
 MAX_DEPTH = 10
-
-_Key = tuple[str, AppKey]  # with the kind, since an app and a set may share a name
-
-
-@dataclass
-class Inventory:
-    apps: dict[AppKey, Rendered] = field(default_factory=dict)
-    sets: dict[AppKey, Generated] = field(default_factory=dict)
-    objects: list[Object] = field(default_factory=list)  # all that charts and overlays render
-    skipped: list[Skipped] = field(default_factory=list)
-    statements: dict[_Key, list[Statement]] = field(default_factory=lambda: defaultdict(list))
 
 
 class _StartOver(Exception):
@@ -53,13 +44,23 @@ def child_key(parent: AppSpec, child: Object) -> AppKey:
 
 class Search:
     def __init__(
-        self, lab: CheckLab, sources: Sources, tree: Tree, files: Files, request: Request
+        self,
+        lab: CheckLab,
+        sources: Sources,
+        tree: Tree,
+        request: Request,
+        can_skip: Callable[[Inputs, AppSpec], bool] | None = None,
     ) -> None:
-        self._lab, self._sources, self._files, self._request = lab, sources, files, request
-        self._rendering = Rendering(lab, sources)
+        """An app that it `can_skip` is listed, and not rendered."""
+        self._lab, self._sources, self._request = lab, sources, request
+        self._can_skip = can_skip or (lambda *_: False)
+        self.tree, self.files = tree, Files(tree)
+        can_tell = not (request.takes_all or lab.has_plugins)  # a plugin may take any folder
+        self.inputs = Inputs(tree, self.files, sources.is_work_tree, can_tell)
+        self._rendering = Rendering(lab, sources, self.inputs, tree)
         self._entries = entry_points.plain_files(tree)
         self._entries += [
-            entry_points.of_bootstrap(each, self._rendering, files) for each in tree.bootstraps
+            entry_points.of_bootstrap(each, self._rendering, self.files) for each in tree.bootstraps
         ]
         sources.guess_from(entry_points.specs_with_sources(self._entries))
         given = [each.manifest for each in tree.objects]
@@ -78,37 +79,39 @@ class Search:
         )
         self._clusters |= {each.name: each for each in request.config.clusters}
 
-    def run(self) -> Inventory:
+    def run(self) -> "Search":
         while True:
-            self._inventory = Inventory()
-            self._roots: dict[_Key, str] = {}  # the entry point from which each descends
-            self._specs: dict[_Key, AppSpec] = {}
+            self.inventory = Inventory()
+            self._roots: dict[KindAndKey, str] = {}  # the entry point from which each descends
+            self._specs: dict[KindAndKey, AppSpec] = {}
             try:
                 self._search()
             except _StartOver:
                 continue
-            return self._inventory
+            return self
+
+    def render(self, keys: Iterable[AppKey]) -> None:
+        """Renders those of the apps that were skipped."""
+        skipped = self.inventory.unrendered
+        specs = [skipped.pop(key) for key in sorted(skipped.keys() & keys)]
+        self.inventory.apps |= {each.app.key: each for each in self._rendering.render(specs)}
 
     def _search(self) -> None:
         waiting, taken = list(self._entries), []
         while waiting:
             batch = self._topmost(waiting)
             taken += batch
-            self._inventory.objects += [
+            self.inventory.objects += [
                 each.manifest for entry in batch if entry.is_rendered for each in entry.objects
             ]
             self._descend([pair for entry in batch for pair in self._roots_of(entry)])
-            readers = self._readers()
-            waiting = [
-                each
-                for each in waiting
-                if each not in batch and not self._is_covered(each, readers)
-            ]
+            readers, done = self._readers(), {each.file for each in batch}
+            waiting = self._uncovered([each for each in waiting if each.file not in done], readers)
         late = {each.file for each in taken if readers.get(each.file, {each.file}) != {each.file}}
         if late - self._deferred:
             self._deferred |= late
             raise _StartOver
-        self._inventory.skipped = [e.problem for e in taken if e.problem and e.file not in readers]
+        self.inventory.skipped = [e.problem for e in taken if e.problem and e.file not in readers]
 
     def _topmost(self, entries: list[EntryPoint]) -> list[EntryPoint]:
         """Returns the entry points that no other renders or, in a cycle, the likeliest root."""
@@ -127,40 +130,35 @@ class Search:
         return topmost or [max(entries, key=lambda each: len(reads[each.file]))]
 
     def _files_read(self, app: Object) -> set[str]:
-        sources = [each for each in sources_of(app) if "path" in each and read.is_git(each)]
-        source_map = self._sources.map(sources)
-        own = [
-            s
-            for s in sources
-            if (served := source_map.get(read.source_key(s))) and served.is_work_tree
-        ]
+        own = [s for s in sources_of(app) if "path" in s and self._sources.is_work_tree(s)]
         charts = {join(folder_of(source), "Chart.yaml") for source in own}
-        return charts | {name for source in own for name in self._files.manifest_files(source)}
+        return charts | {name for source in own for name in self.files.manifest_files(source)}
 
     def _readers(self) -> dict[str, set[str]]:
         """Returns for each file the entry points whose apps read it."""
         readers = defaultdict(set)
-        for key, rendered in self._inventory.apps.items():
-            for name in self._files_read(rendered.app.manifest):
+        for key, spec in self.inventory.specs.items():
+            for name in self._files_read(spec.manifest):
                 readers[name].add(self._roots["Application", key])
         return readers
 
-    def _is_covered(self, entry: EntryPoint, readers: dict[str, set[str]]) -> bool:
-        """Whether an app renders it. A file that it may have passed over counts by its content."""
-        if entry.file not in readers or entry.is_rendered:
-            return entry.file in readers
-        lines = {
-            (spec.declared.file, spec.declared.location().line)
-            for spec in self._specs.values()
-            if spec.declared
-        }
+    def _uncovered(
+        self, entries: list[EntryPoint], readers: dict[str, set[str]]
+    ) -> list[EntryPoint]:
+        """Returns those that no app renders. A file that one may pass over counts by content."""
+        declared = [spec.declared for spec in self._specs.values() if spec.declared]
+        lines = {(each.file, each.location().line) for each in declared}
         names = {(kind, key.name) for kind, key in self._specs}
-        return all(
-            (each.manifest["kind"], each.manifest["metadata"]["name"]) in names
-            or (each.file, each.location().line) in lines
-            for each in entry.objects
-            if is_app_or_set(each.manifest)
-        )
+
+        def is_found(each: Declared) -> bool:
+            name = (each.manifest["kind"], each.manifest["metadata"]["name"])
+            return name in names or (each.file, each.location().line) in lines
+
+        def is_covered(entry: EntryPoint) -> bool:
+            apps = (each for each in entry.objects if is_app_or_set(each.manifest))
+            return entry.file in readers and (entry.is_rendered or all(map(is_found, apps)))
+
+        return [each for each in entries if not is_covered(each)]
 
     def _roots_of(self, entry: EntryPoint) -> Iterator[tuple[AppSpec, str]]:
         folders = [each for each in self._separate if f"{entry.file}/".startswith(f"{each}/")]
@@ -182,10 +180,11 @@ class Search:
         while new or waiting_sets:
             specs = [self._with_cluster(spec) for spec, root in new if self._admit(spec, root)]
             waiting_sets += [each for each in specs if each.manifest["kind"] == "ApplicationSet"]
-            rendered = self._rendering.render(
-                [each for each in specs if each.manifest["kind"] == "Application"]
-            )
-            self._inventory.apps |= {each.app.key: each for each in rendered}
+            apps = {each.key: each for each in specs if each.manifest["kind"] == "Application"}
+            skipped = {key: each for key, each in apps.items() if self._can_skip(self.inputs, each)}
+            self.inventory.unrendered |= skipped
+            rendered = self._rendering.render([apps[key] for key in apps if key not in skipped])
+            self.inventory.apps |= {each.app.key: each for each in rendered}
             new = [
                 (child, self._roots["Application", each.app.key])
                 for each in rendered
@@ -214,29 +213,29 @@ class Search:
             raise LabError(f"There are more than {MAX_APPS} apps, the limit. Check them in parts.")
         self._specs[key], self._roots[key] = spec, root
         if rival := self._rivals.get((root, spec.key.name)):
-            self._inventory.statements[key].append(_name_clash(spec, rival))
+            self.inventory.statements[key].append(name_clash(spec, rival))
         elif spec.key.instance.folder and not spec.depth:
             message = (
                 f"The lab took {spec.key.instance.folder} for an Argo CD of its own, since "
                 "its apps have namesakes."
             )
-            self._inventory.statements[key].append(Note(None, message))
+            self.inventory.statements[key].append(Note(None, message))
         return True
 
-    def _settle_name_clash(self, key: _Key, spec: AppSpec, root: str) -> None:
+    def _settle_name_clash(self, key: KindAndKey, spec: AppSpec, root: str) -> None:
         """Takes namesakes for the apps of two Argo CDs or, where they cannot be, for a fault."""
         first, first_root = self._specs[key], self._roots[key]
         is_the_same = first.manifest.get("spec") == spec.manifest.get("spec")
         if is_the_same and not (first.depth and spec.depth):
             return  # its file is there twice, or it manages itself
         if root == first_root and not first.depth:
-            if _what_it_renders(first) != _what_it_renders(spec):
+            if what_it_renders(first) != what_it_renders(spec):
                 file = spec.declared.file if spec.declared else "the copy that it renders"
                 reason = (
                     f"its first sync replaces it with {file}, which has other sources or another "
                     "destination. Make the two agree, or check that one in its place."
                 )
-                self._inventory.statements[key].append(NotJudged(None, reason, is_whole=True))
+                self.inventory.statements[key].append(NotJudged(None, reason, is_whole=True))
             return
         in_one_folder = posixpath.dirname(root) == posixpath.dirname(first_root)
         is_generated = bool(first.set or spec.set)
@@ -250,8 +249,8 @@ class Search:
                 raise _StartOver
         if is_generated or not is_the_same:
             maker = f"the set {spec.set}" if spec.set else spec.parent.name if spec.parent else root
-            self._inventory.statements[key].append(
-                _name_clash(first, f"{maker}, which was not checked")
+            self.inventory.statements[key].append(
+                name_clash(first, f"{maker}, which was not checked")
             )
 
     def _with_cluster(self, spec: AppSpec) -> AppSpec:
@@ -263,7 +262,7 @@ class Search:
                 f"whether Argo CD has the cluster {spec.cluster}. The lab knows only "
                 f"{', '.join(list(self._clusters)[:8])}; [[clusters]] in argocd-lab.toml adds one."
             )
-            self._inventory.statements["Application", spec.key].append(NotJudged(None, reason))
+            self.inventory.statements["Application", spec.key].append(NotJudged(None, reason))
         return replace(spec, known_cluster=known)
 
     def _children(self, parent: Rendered) -> Iterator[AppSpec]:
@@ -276,7 +275,7 @@ class Search:
         ):
             key = child_key(parent.app, child)
             declared = locator.declaration(
-                self._files, parent, ResourceKey.of(child, namespace=key.namespace)
+                self.files, parent, ResourceKey.of(child, namespace=key.namespace)
             )
             yield AppSpec(
                 key, without_tracking(child), declared, parent.app.key, parent.app.depth + 1
@@ -284,7 +283,7 @@ class Search:
 
     def _unhidden(self, parent: Rendered, secret: Object) -> Object:
         """Returns a rendered cluster Secret with the data of its file, since Argo CD hides that."""
-        declared: Declared | None = locator.declaration(self._files, parent, ResourceKey.of(secret))
+        declared: Declared | None = locator.declaration(self.files, parent, ResourceKey.of(secret))
         own = declared.manifest if declared else {}
         return {
             "kind": "Secret",
@@ -309,7 +308,7 @@ class Search:
             self._generated[identity] = sets.generate(
                 self._lab, self._sources, app_set, clusters, self._request.config.samples
             )
-        generated = self._inventory.sets[app_set.key] = replace(
+        generated = self.inventory.sets[app_set.key] = replace(
             self._generated[identity], spec=app_set
         )
         template = None
@@ -323,22 +322,3 @@ class Search:
         for app in generated.apps:
             key = replace(app_set.key, name=app["metadata"]["name"])
             yield AppSpec(key, app, template, app_set.parent, app_set.depth + 1, app_set.key.name)
-
-
-def _what_it_renders(app: AppSpec) -> object:
-    spec = read.without_empties(app.manifest.get("spec") or {})
-    sources = [
-        {**each, "repoURL": address(str(each.get("repoURL"))), "path": folder_of(each)}
-        for each in read.sources(spec)
-    ]
-    return sources, app.cluster, spec.get("generators"), spec.get("template")
-
-
-def _name_clash(app: AppSpec, other: str) -> Finding:
-    message = f"Another Application of this name comes from {other}. Argo CD can hold only one."
-    fix = (
-        "Rename one or, if they are alternatives, leave one out with `exclude` in argocd-lab.toml."
-    )
-    field = ("metadata", "name")
-    location = app.declared.location(field) if app.declared else None
-    return Finding(Stage.GENERATION, None, message, fix, field, location)

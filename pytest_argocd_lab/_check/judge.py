@@ -1,8 +1,8 @@
 """From an app whose sync has come to rest to its result."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 from .._client.handle import Handle
 from .._client.known_secrets import masker_for
@@ -24,12 +24,13 @@ from .._model.findings import (
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import APPLICATION, APPLICATION_SET, Object, merge_patch, qualified_kind
 from .._model.observed import Observed
-from .._model.pipeline import Generated, Rendered, Rewrite
+from .._model.pipeline import AppSpec, Generated, Rendered, Rewrite
 from .._model.results import AppResult, SetResult
 from .._project.bootstraps import is_app_or_set
 from .._project.files import Files
 from .._project.locator import locate
 from .._render.preview import rendered as render_with_the_cli
+from .._render.renderer import side_by_side
 from .._util.masking import Masker
 from . import experiments, notes
 from .find import child_key
@@ -86,7 +87,8 @@ def judge_all(
             )
             return result_of(rendered, presentable(statements, files, rendered, masker), request)
         handle = synced[key].handle
-        app = handle.refresh(hard=True, timeout=180)  # shows a render that changes from run to run
+        # A hard refresh shows a render that changes from run to run.
+        app = handle.refresh(hard=not rendered.is_steady, timeout=180)
         masker = masker_for(lab.workspace, app, also=[*logins, *(rendered.manifests or ())])
         statements += [
             *synced[key].statements,
@@ -97,8 +99,22 @@ def judge_all(
         rewrites = tuple(_masked(each, masker) for each in synced[key].rewrites)
         return replace(result, rewrites=rewrites, timeline=tuple(timeline(handle, app)))
 
-    with ThreadPoolExecutor(4) as pool:
-        return {result.key: result for result in pool.map(judge, apps)}
+    tell = partial(lab.progress, f"judging {len(apps)} app{'s' * (len(apps) != 1)}")
+    results = side_by_side(judge, apps, name=lambda each: each.app.key.name, tell=tell)
+    return {result.key: result for result in results}
+
+
+def unchanged(spec: AppSpec) -> AppResult:
+    """Returns the result of an app that the change cannot reach."""
+    return AppResult(
+        key=spec.key,
+        cluster=Masker().text(spec.cluster),
+        ok=True,
+        parent=spec.parent,
+        set=spec.set,
+        location=spec.declared.location() if spec.declared else None,
+        is_unchanged=True,
+    )
 
 
 def result_of(

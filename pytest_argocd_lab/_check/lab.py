@@ -1,9 +1,11 @@
 """The lab of a check. It starts as one that only renders, and can be reset."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from .._backends import volumes
@@ -14,11 +16,12 @@ from .._model import application as read
 from .._model.config import Login
 from .._model.errors import LabError
 from .._model.names import is_namespace
-from .._model.objects import APPLICATION, CRD, Object, manifest
-from .._model.record import Part
+from .._model.objects import APPLICATION, CRD, PROJECT, Object, manifest
+from .._model.record import Leftovers, Part
 from .._model.settings import Settings
 from .._render.renderer import create_unreconciled
-from .._state import keeper_requests, lifetime, removal
+from .._state import keeper_requests, launch, lifetime, locations, removal, warm
+from .._util import kube
 from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
 from .._util.progress import Progress
@@ -46,18 +49,24 @@ def always_healthy(kinds: Sequence[str]) -> dict[str, str]:
 
 @contextmanager
 def start(
-    settings: Settings, root: Path, temporary: Path, progress: Progress
+    settings: Settings, root: Path, temporary: Path, progress: Progress, is_warm: bool = False
 ) -> Iterator["CheckLab"]:
-    """Yields a new lab. Its repos keep their work trees in `temporary`, which outlives a reset."""
-    lab = CheckLab(settings, root, temporary, progress)
+    """Yields an empty lab, which goes on starting until its first use.
+
+    Its repos keep their work trees in `temporary`, which outlives a reset.
+    """
+    lab = CheckLab(settings, root, temporary, progress, is_warm)
     try:
+        lab.begin()
         yield lab
     finally:
         lab.end()
 
 
 class CheckLab:
-    def __init__(self, settings: Settings, root: Path, temporary: Path, progress: Progress) -> None:
+    def __init__(
+        self, settings: Settings, root: Path, temporary: Path, progress: Progress, is_warm: bool
+    ) -> None:
         self.progress = progress
         self.argocd_cm = settings.argocd_cm
         self._settings = replace(
@@ -66,11 +75,27 @@ class CheckLab:
             argocd_namespace=NAMESPACE,
             argocd_cm={**always_healthy(_NEVER_HEALTHY_HERE), **settings.argocd_cm},
         )
-        self._folder = lifetime.start(self._settings, False, progress)
+        self.has_plugins = bool(settings.plugins)
+        self._root, self._temporary = root, temporary
+        self._turn = warm.take(self._settings, progress) if is_warm else None
+        self._folder = self._turn.folder if self._turn else locations.new_folder(is_kept=False)
+        if self._turn:
+            self._settings = self._folder.settings()
         self._was_reset = threading.Event()
-        self.has_synced = False
-        self.workspace = Workspace(Connection(self._folder), root, temporary / "repos")
-        self.workspace.open_project = OPEN_PROJECT
+        self._leftovers = Leftovers.CLUSTER
+        self.has_synced = self.has_had_clusters = False
+
+    def begin(self) -> None:
+        if not self._turn:
+            launch.begin(self._folder, self._settings, os.getpid())
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        if not self._turn:
+            launch.await_ready(self._folder, self.progress, kube.import_ahead)
+        workspace = Workspace(Connection(self._folder), self._root, self._temporary / "repos")
+        workspace.open_project = OPEN_PROJECT
+        return workspace
 
     @property
     def connection(self) -> Connection:
@@ -113,11 +138,15 @@ class CheckLab:
             except ApiError as error:
                 refusal = error
             else:
-                lab.kube.delete(APPLICATION, name, NAMESPACE)
+                for kind in (APPLICATION, PROJECT):
+                    lab.kube.delete(kind, name, NAMESPACE)
                 return
         raise LabError(f"argocd-server accepts no Application: {refusal}")
 
     def start_syncing(self) -> None:
+        if self._turn and not self.has_synced and (self.has_had_clusters or self._has_crds()):
+            # A warm lab's controller runs already, and would learn of these only by and by.
+            keeper_requests.ask(self._folder, "restart")
         self.connection.start(Part.CONTROLLER, Part.NODE)
         if not self.has_synced and self.connection.record.backend != "embedded":
             arguments = (self.connection.kube, self._was_reset)  # the simulated node does this too
@@ -131,8 +160,15 @@ class CheckLab:
 
     def is_empty(self, versions: Settings) -> bool:
         """Whether it runs these versions, and has neither synced nor got a CRD of the user's."""
-        is_bare = not self.connection.kube.list(CRD, labelSelector=self._folder.selector)
-        return is_bare and not self.has_synced and self._with(versions) == self._settings
+        return not (self._has_crds() or self.has_synced) and self._with(versions) == self._settings
+
+    def note_only_rendered(self, applied: Sequence[object]) -> None:
+        """Spares a warm lab its reset, unless the cluster has got these objects or any CRD."""
+        if self._turn and not (applied or self.has_had_clusters or self._has_crds()):
+            self._leftovers = Leftovers.REPOS
+
+    def _has_crds(self) -> bool:
+        return bool(self.connection.kube.list(CRD, labelSelector=self._folder.selector))
 
     def reset(self, versions: Settings | None = None) -> None:
         """Replaces the cluster with an empty one. The repos stay, under their URLs."""
@@ -152,7 +188,7 @@ class CheckLab:
     def _ask_keeper(self, verb: str, versions: Settings) -> None:
         self._settings = self._with(versions)
         self._folder.write_request(self._settings, self._folder.owner())
-        self.connection.app_watch.stop()
+        self.connection.close()
         keeper_requests.ask(self._folder, verb)
         self.workspace.reconnect(Connection(self._folder))
 
@@ -161,7 +197,12 @@ class CheckLab:
 
     def end(self) -> None:
         self._was_reset.set()
-        removal.remove(self._folder)
+        if "workspace" in vars(self):
+            self.connection.close()
+        if self._turn:
+            self._turn.end(self._leftovers)
+        else:
+            removal.remove(self._folder)
 
 
 def _login_secrets(logins: Sequence[Login]) -> Iterator[Object]:

@@ -35,6 +35,12 @@ def about(files: Files, rendered: Rendered, argocd_cm: Mapping[str, str]) -> Ite
             yield NotJudged(None, f"its Kustomize {version}: the lab rendered it with its own")
 
 
+def has_application_health(argocd_cm: Mapping[str, str]) -> bool:
+    return f"resource.customizations.health.{_APPLICATION_HEALTH}" in argocd_cm or (
+        "argoproj.io/Application" in argocd_cm.get("resource.customizations", "")
+    )
+
+
 def _unread_folders(files: Files, source: Object) -> Iterator[Note]:
     if dig(source, "directory", "recurse"):
         return
@@ -86,12 +92,9 @@ def _lookups(files: Files, source: Object) -> Iterator[Note]:
 def _waves_that_do_not_wait(rendered: Rendered, argocd_cm: Mapping[str, str]) -> Iterator[Note]:
     manifests = rendered.manifests or ()
     children = [each for each in manifests if read.is_argo(each, "Application")]
-    has_health = f"resource.customizations.health.{_APPLICATION_HEALTH}" in argocd_cm or (
-        "argoproj.io/Application" in argocd_cm.get("resource.customizations", "")
-    )
     if (
         children
-        and not has_health
+        and not has_application_health(argocd_cm)
         and min(map(read.wave, children)) < max(map(read.wave, manifests))
     ):
         yield Note(

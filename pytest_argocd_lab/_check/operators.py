@@ -4,16 +4,18 @@ import json
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from .._model import application as read
 from .._model.findings import NotJudged
 from .._model.keys import ResourceKey
-from .._model.objects import CRD, Object, dig, manifest, qualified_kind
+from .._model.objects import CRD, Object, defined_kind, dig, manifest, qualified_kind
 from .._model.pipeline import Rendered
 from .._util.kube import ApiError
+from .inventory import Inventory
 from .lab import NAMESPACE, CheckLab, always_healthy
 
 _CLUSTER_WIDE = re.compile(r"Cluster.+|.+Class|NodePool|Provider(Config)?|Composition|Tenant")
@@ -47,11 +49,7 @@ class AssumedCrds:
 def assume_crds(lab: CheckLab, apps: Sequence[Rendered], assumed: AssumedCrds) -> dict[str, str]:
     """Installs a CRD with no schema for each assumed kind. Returns why each kind is not judged."""
     manifests = [obj for each in apps for obj in each.manifests or ()]
-    brought = {
-        f"{dig(o, 'spec', 'names', 'kind')}.{dig(o, 'spec', 'group')}"
-        for o in manifests
-        if qualified_kind(o) == CRD
-    }
+    brought = {defined_kind(obj) for obj in manifests if qualified_kind(obj) == CRD}
     versions, reasons = defaultdict(set), {}
     for obj in manifests:
         key = replace(ResourceKey.of(obj), name="", namespace="")
@@ -69,6 +67,23 @@ def assume_crds(lab: CheckLab, apps: Sequence[Rendered], assumed: AssumedCrds) -
             "ConfigMap", "argocd-cm", NAMESPACE, {"data": always_healthy(kinds)}
         )
     return reasons
+
+
+def scopes(lab: CheckLab, inventories: Sequence[Inventory]) -> Callable[[str], bool]:
+    """Returns what tells whether a kind is namespaced, also before an app has brought its CRD."""
+    apps = (app for each in inventories for app in each.apps.values())
+    crds = (obj for app in apps for obj in app.manifests or () if qualified_kind(obj) == CRD)
+    brought = {defined_kind(each): dig(each, "spec", "scope") for each in crds}
+
+    @cache
+    def is_namespaced(kind: str) -> bool:
+        if kind in brought:
+            return bool(brought[kind] != "Cluster")
+        if lab.connection.kube.serves(kind):
+            return lab.connection.kube.is_namespaced(kind)
+        return not _CLUSTER_WIDE.fullmatch(kind.partition(".")[0])
+
+    return is_namespaced
 
 
 def _crd(key: ResourceKey, versions: list[str]) -> Object:

@@ -5,6 +5,7 @@ so that no controller touches it. The sync then runs in a project that holds tho
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -58,8 +59,10 @@ def decide(lab: CheckLab, apps: Sequence[Rendered], projects: Mapping[str, Objec
             refused.add(app.key)
         else:
             statements[app.key] = list(server.doubts(app))
-    for cluster, name in {(each.app.cluster, each.app.project) for each in apps}:
-        members = [each for each in apps if (each.app.cluster, each.app.project) == (cluster, name)]
+    groups = defaultdict(list)
+    for each in apps:
+        groups[each.app.cluster, each.app.project].append(each)
+    for (cluster, name), members in groups.items():
         is_given = name in server.specs
         for_syncing[cluster, name] = (
             server.for_syncing(members) if is_given else lab.open_project(name)
@@ -225,6 +228,7 @@ class _Server:
             return read.IN_CLUSTER
         name, named = self._lab.workspace.unique("cluster"), _cluster_part(app)
         cluster = app.known_cluster or Cluster(named.get("name", name), named.get("server"))
+        self._lab.has_had_clusters = True
         self._install(cluster_secret(name, NAMESPACE, Cluster(cluster.name, cluster.server)))
         return cluster.url
 

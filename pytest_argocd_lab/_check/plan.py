@@ -1,5 +1,6 @@
 """All that is known of a tree before any sync. It needs no controller."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from .._model.findings import Statement
@@ -9,7 +10,8 @@ from .._project.app_projects import projects_of, rivals
 from .._project.files import Files
 from .._project.source_map import Sources
 from . import permissions
-from .find import Inventory, Search
+from .find import Search
+from .inventory import Inventory
 from .lab import CheckLab
 from .permissions import Permissions
 from .request import Request
@@ -23,6 +25,7 @@ class Plan:
     files: Files
     inventory: Inventory
     permissions: dict[Instance, Permissions]
+    chosen: Collection[AppKey]  # the apps to sync
 
     @property
     def apps(self) -> list[Rendered]:
@@ -30,10 +33,10 @@ class Plan:
 
     @property
     def destinations(self) -> list[Destination]:
-        return list(dict.fromkeys(map(_destination, self.apps)))
+        return list(dict.fromkeys(_destination(e) for e in self.apps if e.app.key in self.chosen))
 
     def apps_for(self, place: Destination) -> list[Rendered]:
-        return [each for each in self.apps if _destination(each) == place]
+        return [e for e in self.apps if _destination(e) == place and e.app.key in self.chosen]
 
     def statements(self, key: AppKey) -> list[Statement]:
         return [
@@ -46,16 +49,20 @@ def prepare(tree: Tree, lab: CheckLab, sources: Sources, request: Request) -> Pl
     """Finds and renders the apps, and asks what their projects permit."""
     lab.install(request.applied, request.sources.logins)
     lab.await_server()
-    files = Files(tree)
-    inventory = Search(lab, sources, tree, files, request).run()
-    decided = {}
+    search = Search(lab, sources, tree, request).run()
+    return plan_of(search, search.inventory.apps.keys(), lab, request)
+
+
+def plan_of(search: Search, chosen: Collection[AppKey], lab: CheckLab, request: Request) -> Plan:
+    tree, inventory, decided = search.tree, search.inventory, {}
     for instance in dict.fromkeys(key.instance for key in inventory.apps):
         own = [each for key, each in inventory.apps.items() if key.instance == instance]
         projects = projects_of(instance, own, tree, request.applied, inventory.objects)
+        own = [each for each in own if each.app.key in chosen]
         decided[instance] = permissions.decide(lab, own, projects)
         for each in own:
             inventory.statements["Application", each.app.key] += rivals(each.app, projects, tree)
-    return Plan(tree, files, inventory, decided)
+    return Plan(tree, search.files, inventory, decided, chosen)
 
 
 def _destination(rendered: Rendered) -> Destination:

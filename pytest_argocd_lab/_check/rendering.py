@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from .._diagnose import annotations
 from .._diagnose.application_settings import no_effect
@@ -12,28 +14,34 @@ from .._model.findings import Finding, NotJudged, Stage, Statement
 from .._model.keys import argo_key
 from .._model.messages import clean_message, why_unreadable
 from .._model.objects import Object
-from .._model.pipeline import AppSpec, Rendered, SourceMap
+from .._model.pipeline import AppSpec, Rendered, SourceMap, Tree
 from .._project import locator
+from .._project.inputs import Inputs
 from .._project.rewrite import rewrite
 from .._project.source_map import Sources, sources_of
 from .._render import renderer
 from .._util.kube import ApiError
 from .lab import CheckLab
 
+# The repo-server walks the whole repo for each render. So in a large one, apps whose inputs are
+# known are rendered in groups, each from a repo that holds only those.
+_FILES_IN_A_PART = 250
+
 
 class Rendering:
     """Renders the apps of one tree, and each Application only once."""
 
-    def __init__(self, lab: CheckLab, sources: Sources) -> None:
-        self._lab, self._sources = lab, sources
+    def __init__(self, lab: CheckLab, sources: Sources, inputs: Inputs, tree: Tree) -> None:
+        self._lab, self._sources, self._inputs = lab, sources, inputs
+        self._is_large = len(tree.files) > _FILES_IN_A_PART
         self._done: dict[str, Rendered] = {}
 
     def render(self, apps: list[AppSpec]) -> list[Rendered]:
         if new := [app for app in apps if _identity(app) not in self._done]:
-            self._lab.progress(f"rendering {len(new)} app{'s' * (len(new) > 1)}")
-            self._done |= {
-                _identity(each.app): each for each in _render_all(self._lab, self._sources, new)
-            }
+            self._render_all(list(self._parts(new)))
+            # So that no finding can come of a file that a part lacks.
+            failed = [e for e in new if self._is_in_a_part(e) and self._done[_identity(e)].error]
+            self._render_all([(self._sources, failed)] if failed else [])
         return [replace(self._done[_identity(app)], app=app) for app in apps]
 
     def render_folder(self, folder: str) -> list[Object]:
@@ -48,16 +56,42 @@ class Rendering:
             self._lab.connection, {"metadata": {"name": name or "root"}, "spec": spec}
         )[0]
 
+    def _is_in_a_part(self, app: AppSpec) -> bool:
+        return self._is_large and self._inputs.of(app.manifest).is_readable
+
+    def _parts(self, apps: list[AppSpec]) -> Iterator[tuple[Sources, list[AppSpec]]]:
+        if others := [app for app in apps if not self._is_in_a_part(app)]:
+            yield self._sources, others
+        parts: list[tuple[set[str], list[AppSpec]]] = []
+        for app in filter(self._is_in_a_part, apps):
+            own = self._inputs.of(app.manifest).files or frozenset()
+            if not parts or len(parts[-1][0] | own) > max(_FILES_IN_A_PART, 2 * len(own)):
+                parts.append((set(), []))
+            parts[-1][0].update(own)
+            parts[-1][1].append(app)
+        for files, members in parts:
+            yield self._sources.part(files | self._inputs.of_every_app), members
+
+    def _render_all(self, parts: list[tuple[Sources, list[AppSpec]]]) -> None:
+        if not (count := sum(len(apps) for _, apps in parts)):
+            return
+        self._lab.progress(phase := f"rendering {count} app{'s' * (count > 1)}")
+        jobs = []
+        for sources, apps in parts:
+            source_map = sources.map(s for app in apps for s in sources_of(app.manifest))
+            jobs += [(sources, app, source_map) for app in apps]
+        for each in renderer.side_by_side(
+            lambda job: _render(self._lab, *job),
+            jobs,
+            name=lambda job: job[1].key.name,
+            tell=partial(self._lab.progress, phase),
+        ):
+            is_steady = self._inputs.is_steady(each.app.manifest)
+            self._done[_identity(each.app)] = replace(each, is_steady=is_steady)
+
 
 def _identity(app: AppSpec) -> str:
     return json.dumps([app.manifest, bool(app.parent and not app.set)], sort_keys=True)
-
-
-def _render_all(lab: CheckLab, sources: Sources, apps: list[AppSpec]) -> list[Rendered]:
-    source_map = sources.map(s for app in apps for s in sources_of(app.manifest))
-    return renderer.side_by_side(
-        lambda app: _render(lab, sources, app, source_map), apps, name=lambda app: app.key.name
-    )
 
 
 def _render(lab: CheckLab, sources: Sources, app: AppSpec, whole_map: SourceMap) -> Rendered:

@@ -1,12 +1,15 @@
 """What the user asks of a check."""
 
+import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from .._model.config import Config
 from .._model.errors import LabError
 from .._model.findings import Finding, Stage
 from .._model.objects import Object
+from .._model.results import Shard
 from .._project.source_map import SourceOptions
 
 
@@ -33,6 +36,13 @@ class IgnoreRule:
         return finding.stage == self.stage and any(fnmatchcase(name, pattern) for name in names)
 
 
+def parse_shard(text: str) -> Shard:
+    match = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise LabError(f"--shard {text} names no shard. Write K/N with K from 1 to N, like 2/4.")
+    return Shard(int(match[1]), int(match[2]))
+
+
 @dataclass(frozen=True)
 class Request:
     sources: SourceOptions = field(default_factory=SourceOptions)
@@ -41,3 +51,6 @@ class Request:
     ignored: tuple[IgnoreRule, ...] = ()
     patience: float = 60  # the seconds without a change after which a sync is given up
     is_strict: bool = False
+    takes_all: bool = False  # every app, from the whole repo, whatever its files say
+    settings_files: tuple[Path, ...] = ()  # a change in these can reach every app
+    shard: Shard | None = None

@@ -166,6 +166,7 @@ def _run_controller(
     with ExitStack() as cleanup:
 
         def register(cluster: Cluster) -> None:
+            lab.has_had_clusters = True
             secret = kube.apply(cluster_secret(lab.workspace.unique("cluster"), NAMESPACE, cluster))
             cleanup.callback(kube.delete, "Secret", secret["metadata"]["name"], NAMESPACE)
 

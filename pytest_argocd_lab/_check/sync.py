@@ -1,10 +1,11 @@
 """Syncing the apps of one cluster, once each, until nothing moves any more."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cache
 
 from .._backends.argocd_settings import APP_NAMESPACE_PREFIX
 from .._client import goals
@@ -53,6 +54,7 @@ def sync(
     projects: Iterable[Object],
     patience: float,
     everywhere: Sequence[Rendered],
+    tell: Callable[[int, int, str], None],
 ) -> dict[AppKey, Synced]:
     """Creates the apps, or replaces those of an earlier tree, and syncs each.
 
@@ -61,7 +63,10 @@ def sync(
     lab.workspace.apply_all(list(projects), adopt=True)
     lab.start_syncing()
     synced = {each.app.key: _create(lab, each) for each in apps}
-    run = _Syncs(lab, synced, patience, everywhere)
+    refs = cache(lab.workspace.refs)  # nothing is pushed from here on
+    for each in synced.values():
+        each.handle.refs = refs
+    run = _Syncs(lab, synced, patience, everywhere, tell)
     for goes_first in (True, False):
         run.start([each for each in synced.values() if _brings_a_crd(each.rendered) == goes_first])
     run.repeat_failed()
@@ -87,8 +92,9 @@ class _Syncs:
         apps: Mapping[AppKey, Synced],
         patience: float,
         everywhere: Sequence[Rendered],
+        tell: Callable[[int, int, str], None],
     ) -> None:
-        self._lab, self._apps, self._patience = lab, apps, patience
+        self._lab, self._apps, self._patience, self._tell = lab, apps, patience, tell
         self._started: dict[AppKey, Synced] = {}
         self.children = InertChildren({key: each.handle for key, each in apps.items()}, everywhere)
         self._passed_over: set[str] = set()
@@ -96,19 +102,33 @@ class _Syncs:
 
     def start(self, group: Sequence[Synced]) -> None:
         """Syncs those that render, and waits until all apps so far have come to rest."""
-        waits = [Wait(each.handle, goals.compared) for each in group]
-        settle(waits, patience=max(self._patience, _SECONDS_TO_COMPARE))
-        for each in (each for each in group if read.is_rendered(each.app)):
-            each.handle.terminate()
+        is_first = not self._started
+        waits = [
+            Wait(
+                each.handle,
+                goals.compared,
+                is_fresh=is_first and "status" not in each.handle.created,
+            )
+            for each in group
+        ]
+        settle(waits, patience=max(self._patience, _SECONDS_TO_COMPARE), tell=self._tell)
+        begun = {e.rendered.app.key: e for e in group if read.is_rendered(e.app)}
+        for number, each in enumerate(begun.values()):
+            self._tell(number, len(begun), f"{each.handle.name} to begin its sync")
+            if read.is_operating(each.app):
+                each.handle.terminate()
             each.handle.sync()
-            self._started[each.rendered.app.key] = each
+        self._started |= begun
         if group:
-            self.settle()
+            self.settle(begun)
 
-    def settle(self) -> None:
-        unsettled = [each for each in self._started.values() if not _is_done(each.app)]
-        waits = [Wait(each.handle, goals.one_sync, _CONFIRM_SECONDS) for each in unsettled]
-        settle(waits, patience=self._patience, meanwhile=self._act_for_others)
+    def settle(self, just_begun: Collection[AppKey] = ()) -> None:
+        waits = [
+            Wait(each.handle, goals.one_sync, _CONFIRM_SECONDS, is_fresh=key in just_begun)
+            for key, each in self._started.items()
+            if not _is_done(each.app)
+        ]
+        settle(waits, patience=self._patience, meanwhile=self._act_for_others, tell=self._tell)
         self._act_for_others()
 
     def _act_for_others(self) -> None:
@@ -185,6 +205,7 @@ def _create(lab: CheckLab, rendered: Rendered) -> Synced:
         rewrites += change(policy, f"spec.syncPolicy.{name}", None)
     lab.connection.app_watch.history(namespace, key.name)
     handle = Handle(lab.workspace, lab.connection.kube.apply(app, force="true"))
+    handle.history.see(handle.created)
     return Synced(rendered, handle, rewrites, statements)
 
 

@@ -1,7 +1,10 @@
 """The HTTP API of the lab's argocd-server, and the login to it."""
 
 import base64
+import hmac
 import json
+import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -9,7 +12,7 @@ from functools import cached_property
 import urllib3
 
 from .._model.errors import LabError
-from .._model.objects import Object
+from .._model.objects import Object, dig
 from .._state.access import LabAccess
 from .._util.files import read_json
 from .._util.kube import ApiError
@@ -46,9 +49,22 @@ class ArgoCDApi:
             if secret := lab.kube.get("Secret", "argocd-initial-admin-secret", lab.namespace):
                 password = base64.b64decode(secret["data"]["password"]).decode()
                 with suppress(ApiError):
+                    cookie = {"Cookie": f"argocd.token={(token := self._signed_token())}"}
+                    if self._request("GET", "session/userinfo", None, cookie).get("loggedIn"):
+                        return token
                     login = {"username": "admin", "password": password}
                     return str(self._request("POST", "session", login, {})["token"])
         raise LabError("argocd-server did not come up in 120 s. --lab-logs DIR saves its log.")
+
+    def _signed_token(self) -> str:
+        """Returns a token as a login gives it. A login is made to last up to a second."""
+        secret = self._lab.kube.get("Secret", "argocd-secret", self._lab.namespace)
+        key = base64.b64decode(dig(secret, "data", "server.secretkey", default=""))
+        now = int(time.time())
+        claims = {"iss": "argocd", "sub": "admin:login", "jti": str(uuid.uuid4()), "iat": now}
+        parts = [{"alg": "HS256", "typ": "JWT"}, claims | {"exp": now + 24 * 3600}]
+        text = b".".join(_encoded(json.dumps(each).encode()) for each in parts)
+        return (text + b"." + _encoded(hmac.digest(key, text, "sha256"))).decode()
 
     def _request(
         self, method: str, path: str, body: Object | None, headers: dict[str, str]
@@ -76,3 +92,7 @@ class ArgoCDApi:
             raise ApiError(0, "The cluster has no argocd-server.")
         proxy = f"{kube.path('Pod', pods[0]['metadata']['name'], namespace)}:8080/proxy"
         return kube.call(method, f"{proxy}/api/v1/{path}", body, headers=headers, timeout=_TIMEOUT)
+
+
+def _encoded(content: bytes) -> bytes:
+    return base64.urlsafe_b64encode(content).rstrip(b"=")

@@ -28,7 +28,7 @@ class Connection(LabAccess):
         self.untimed = untimed
         self.is_kept = folder.owner() is None
         self.version = Version(self.record.argocd_version)
-        weakref.finalize(self, locks.hold(folder.users_lock).close)
+        self._release = weakref.finalize(self, locks.hold(folder.users_lock).close)
         folder.last_used.touch()
         self.api = ArgoCDApi(self, lambda: self.start(Part.ARGOCD_SERVER))
         self.commands = Commands(self, self.api, untimed)
@@ -46,6 +46,11 @@ class Connection(LabAccess):
     @property
     def has_cli(self) -> bool:
         return ARGOCD_CLI not in self.record.unmet_needs
+
+    def close(self) -> None:
+        if "app_watch" in vars(self):
+            self.app_watch.stop()
+        self._release()
 
     def raise_if_down(self) -> None:
         self.folder.raise_if_down()

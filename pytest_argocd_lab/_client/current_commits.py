@@ -1,15 +1,19 @@
 """Whether an Application's status speaks of the current commit and spec, or of earlier ones."""
 
+from collections.abc import Callable
+
 from .._model import application as read
 from .._model.objects import Object, dig
-from .workspace import Workspace
 
 
 class CurrentCommits:
     """The commits that an app's sources name at this moment."""
 
-    def __init__(self, workspace: Workspace, app: Object) -> None:
-        self._tips = [_tips(workspace, source) for source in read.sources(app["spec"])]
+    def __init__(self, refs: Callable[[str], dict[str, str]], app: Object) -> None:
+        """`refs` gives those of a repo, by its URL."""
+        self._tips = [
+            _tips(refs(source["repoURL"]), source) for source in read.sources(app["spec"])
+        ]
 
     def is_compared(self, app: Object) -> bool:
         if read.errors(app) and read.sync_status(app) not in ("Synced", "OutOfSync"):
@@ -32,9 +36,8 @@ class CurrentCommits:
         return all(not tips or revision in tips for tips, revision in pairs)
 
 
-def _tips(workspace: Workspace, source: Object) -> set[str]:
+def _tips(refs: dict[str, str], source: Object) -> set[str]:
     """The SHAs that stand for a source's revision. Empty where the lab cannot tell."""
-    refs = workspace.refs(source["repoURL"])
     name = source.get("targetRevision") or "HEAD"
     names = [name, f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}"]
     return {refs[ref] for ref in names if ref in refs}

@@ -26,6 +26,7 @@ class Handle:
         self.workspace = workspace
         self.connection = workspace.connection
         self.kube = workspace.kube
+        self.refs = workspace.refs
         self.created = created
         self.name: str = created["metadata"]["name"]
         self.namespace: str = dig(created, "spec", "destination", "namespace", default="")
@@ -59,7 +60,7 @@ class Handle:
             assert self.history.latest
             yield spent, self.history.latest
 
-    def remind(self, app: Object) -> None:
+    def remind(self, app: Object, pace: int = 1) -> None:
         """Touches an Application whose request the controller has left unanswered.
 
         The controller writes its own patches back into its cache, where one can overwrite a
@@ -68,7 +69,7 @@ class Handle:
         version, since = self._last_change
         if app["metadata"]["resourceVersion"] != version:
             self._last_change = (app["metadata"]["resourceVersion"], time.monotonic())
-        elif time.monotonic() - since > 3 and _awaits_controller(app):
+        elif time.monotonic() - since > 3 * pace and _awaits_controller(app):
             reminder = {"metadata": {"annotations": {"argocd-lab/reminder": version}}}
             self.kube.patch(APPLICATION, self.name, self.app_namespace, reminder)
 
@@ -83,7 +84,7 @@ class Handle:
         """
         __tracebackhide__ = True
         app = self._await_comparison(False, timeout)
-        if hard or not CurrentCommits(self.workspace, app).is_compared(app):
+        if hard or not CurrentCommits(self.refs, app).is_compared(app):
             return self._await_comparison(hard, timeout)
         return app
 

@@ -27,23 +27,30 @@ def settle(
     timeout: float = math.inf,
     patience: float = math.inf,
     meanwhile: Callable[[], None] = lambda: None,
+    tell: Callable[[int, int, str], None] = lambda *_: None,
 ) -> list[Outcome]:
     """Returns the outcomes once none is pending.
 
     It gives up after `timeout` seconds, or once no outcome has changed for `patience` seconds.
+    `tell` gets the counts, and an app that is awaited.
     """
     news = threading.Event()
     for wait in waits:
         wait.handle.history.news = news
     outcomes: list[Outcome] = []
-    changed_at = 0.0
-    for spent in attempts(timeout, news) if waits else ():
+    changed_at, pending = 0.0, list(waits)
+    # Each round looks at all, so with many the news of a while are taken in one round.
+    for spent in attempts(timeout, news, shortest=len(waits) / 2000) if waits else ():
         waits[0].handle.connection.raise_if_down()
         meanwhile()
-        before, outcomes = outcomes, [wait.poll() for wait in waits]
+        before, outcomes = outcomes, [wait.poll(1 + len(pending) // 10) for wait in waits]
+        pending = [w for w, each in zip(waits, outcomes, strict=True) if isinstance(each, Pending)]
+        if pending:
+            awaited = f"{pending[0].handle.name} ({read.state_line(pending[0].app)})"
+            tell(len(waits) - len(pending), len(waits), awaited)
         if _reasons(outcomes) != _reasons(before):
             changed_at = spent
-        if any(isinstance(each, Pending) for each in outcomes):
+        if pending:
             quiet = patience
         else:  # what one app has just created may be all that a failing one lacks
             may_recover = any(isinstance(each, Failed) and not each.is_final for each in outcomes)
@@ -59,40 +66,50 @@ def _reasons(outcomes: list[Outcome]) -> list[str | None]:
 
 
 class Wait:
-    """One app on its way to a goal. It starts with a refresh."""
+    """One app on its way to a goal. It starts with a refresh, unless its status `is_fresh`."""
 
-    def __init__(self, handle: Handle, goal: Goal, confirm_seconds: float = 1.5) -> None:
+    def __init__(
+        self, handle: Handle, goal: Goal, confirm_seconds: float = 1.5, is_fresh: bool = False
+    ) -> None:
         """A failure counts once it has outlasted `confirm_seconds` and a further refresh."""
         self.handle, self._goal, self._confirm_seconds = handle, goal, confirm_seconds
-        self.app = handle.read()
-        self._commits = CurrentCommits(handle.workspace, self.app)
+        self.app = (is_fresh and handle.history.latest) or handle.read()
+        self._commits = CurrentCommits(handle.refs, self.app)
         # The test may have fixed the cause of the earlier attempts since.
         retries = read.operation_state(self.app).get("retryCount", 0)
         self._retries_before = retries if read.is_operating(self.app) else 0
         self._failed_hook_attempts: set[int] = set()
-        self._workloads, self._next_look = Workloads(), time.monotonic() + 1
+        self._workloads, self._pace = Workloads(), 1
+        self._looked_at = self._asked_at = time.monotonic()
         self._suspected: tuple[Failed, float] | None = None
         self._has_asked_to_confirm = False
         self._outcome: Outcome = _STALE
-        self._ask_for_refresh()
+        self._is_at_its_goal = False
+        if not is_fresh:
+            self._ask_for_refresh()
 
-    def poll(self) -> Outcome:
+    def poll(self, pace: int = 1) -> Outcome:
+        """`pace` is the seconds between its own requests. They must not crowd out the work."""
         assert self.handle.history.latest
+        if self.app is self.handle.history.latest and self._is_at_its_goal:
+            return self._outcome
         self.app = app = self.handle.history.latest
-        self.handle.remind(app)
+        self._pace, self._is_at_its_goal = pace, False
+        self.handle.remind(app, pace)
         if read.is_refreshing(app):
             return Pending(_reasons([self._outcome])[0] or "")
         if not self._commits.is_compared(app):
-            if time.monotonic() - self._asked_at > 1:
+            if time.monotonic() - self._asked_at > pace:
                 self._ask_for_refresh()
             return _STALE
         self._outcome = self._confirmed(self._decide(app))
+        self._is_at_its_goal = isinstance(self._outcome, Succeeded)
         # Argo CD does not track a CRD, so it does not compare again when one becomes healthy.
         has_a_crd = any(qualified_kind(entry) == CRD for entry in read.resources(app))
         if (
             has_a_crd
             and isinstance(self._outcome, Pending)
-            and time.monotonic() - self._asked_at > 1
+            and time.monotonic() - self._asked_at > pace
         ):
             self._ask_for_refresh()
         return self._outcome
@@ -104,9 +121,9 @@ class Wait:
         state = AppState(app, self._commits.is_operated_on(app), len(self._failed_hook_attempts))
         if not isinstance(outcome := self._goal(state), Pending | Failed):
             return outcome
-        if time.monotonic() >= self._next_look:  # it costs several requests
+        if time.monotonic() - self._looked_at >= self._pace:  # it costs several requests
             self._workloads = look_at_workloads(self.handle, app, with_logs=False)
-            self._next_look = time.monotonic() + 1
+            self._looked_at = time.monotonic()
         seen = self._workloads
         return self._goal(replace(state, pod_failures=seen.failures, given_up=seen.given_up))
 
@@ -121,7 +138,7 @@ class Wait:
         if has_lasted and not self._may_trail(self.app):
             if self._has_asked_to_confirm:
                 return outcome
-            self._has_asked_to_confirm, self._next_look = True, 0
+            self._has_asked_to_confirm, self._looked_at = True, -math.inf
             self._ask_for_refresh()
         return Pending(outcome.reason)
 

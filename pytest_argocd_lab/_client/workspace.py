@@ -90,7 +90,7 @@ class Workspace:
     def reconnect(self, connection: Connection) -> None:
         """Goes on with a lab that was reset, or with a new one, which gets the repos too."""
         is_new = connection.folder.path != self.connection.folder.path
-        self.connection.app_watch.stop()
+        self.connection.close()
         self.connection, self.kube, self._lock = connection, connection.kube, None
         for url, repo in self.repos.items() if is_new else ():
             name = repo.path.name
@@ -129,8 +129,7 @@ class Workspace:
             found = self.kube.get("Namespace", name)
             is_own = not found or "deletionTimestamp" in found["metadata"]
             if found and is_own:
-                with self.connection.untimed():
-                    await_removal(self.kube, name)
+                self._await_removal(name)
         self.ledger.destinations.append(name)
         if is_own:
             self.ledger.namespaces.append(name)
@@ -164,8 +163,8 @@ class Workspace:
             raise LabError(f"The ApplicationSet {name} exists already. Choose another name.")
         for each in self.kube.list("Namespace", fieldSelector="status.phase=Terminating"):
             if not (self.connection.folder.namespaces / each["metadata"]["name"]).exists():
-                with self.connection.untimed():  # an earlier set's, which this one may name too
-                    await_removal(self.kube, each["metadata"]["name"])
+                # It is an earlier set's, which this one may name too.
+                self._await_removal(each["metadata"]["name"])
         self.ledger.app_sets.append(name)
         self.save()
         app_set = {**app_set, "metadata": {**app_set["metadata"], "namespace": namespace}}
@@ -253,6 +252,10 @@ class Workspace:
                 self._lock.close()
             if self._literal_names:
                 self._literal_names.release()
+
+    def _await_removal(self, namespace: str) -> None:
+        with self.connection.untimed():
+            await_removal(self.kube, namespace, hurry=self.connection.record.backend == "embedded")
 
     def _claim_repo_name(self, name: str) -> None:
         names.check_repo_name(name)

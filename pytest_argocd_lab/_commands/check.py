@@ -16,22 +16,28 @@ from .._util import helm_keys
 from .._util.progress import progress_display
 from .outputs import present
 from .project import lab_settings, open_project, refuse_unsafe
+from .watch import is_warm, once_or_on_each_save
 
 
 def check(arguments: Namespace) -> int:
+    return once_or_on_each_save(_check, arguments)
+
+
+def _check(arguments: Namespace) -> int:
     with progress_display() as progress, locations.temporary_folder() as temporary:
         project = open_project(arguments, arguments.paths, temporary)
         repository, request, tree = project.repository, project.request(arguments), project.tree()
-        earlier = None
-        if arguments.earlier:
-            earlier = project.earlier(repository.tree_at(arguments.earlier), tree)
-        project.refuse_without_apps(tree, earlier)
+        commit = repository.tree_at(arguments.earlier) if arguments.earlier else None
+        if not commit:
+            project.refuse_without_apps(tree)
         entry_points.refuse_wrong_call(tree)
         settings, notices = lab_settings(arguments, project.config, tree)
         refuse_unsafe(arguments, settings)
-        with lab.start(settings, repository.root, temporary, progress) as own:
+        with lab.start(settings, repository.root, temporary, progress, is_warm(arguments)) as own:
+            earlier = commit and project.earlier(commit, tree)
+            project.refuse_without_apps(tree, earlier)
             run = replace(evaluate(tree, own, repository, request, earlier), notices=tuple(notices))
-    if not (run.apps or run.sets or not run.ok):
+    if not (run.apps or run.sets or run.shard or not run.ok):
         left_out = (f"{each.location}: {each.reason}" for each in run.skipped)
         raise LabError("\n".join(["No Application was found.", *left_out]))
     present(arguments, repository, run_data(run), run_text(run), run_review(run))

@@ -12,6 +12,9 @@ from .._util.progress import progress_display
 from . import parser
 from .outputs import present_comparison
 from .project import lab_settings, open_project
+from .watch import is_warm, once_or_on_each_save
+
+_NEW_ARGOCD_CM = "the change edits argocd-cm; both sides were rendered with the new one"
 
 
 def diff(arguments: Namespace) -> int:
@@ -20,21 +23,24 @@ def diff(arguments: Namespace) -> int:
             "`diff` needs the embedded backend, since elsewhere it cannot see that a Secret has "
             "changed. Pass --lab-backend embedded, on Linux."
         )
+    return once_or_on_each_save(_diff, arguments)
+
+
+def _diff(arguments: Namespace) -> int:
     with progress_display() as progress, locations.temporary_folder() as temporary:
         project = open_project(arguments, arguments.paths, temporary)
         repository, request, tree = project.repository, project.request(arguments), project.tree()
-        if arguments.earlier:
-            earlier = repository.tree_at(arguments.earlier)
-        else:
-            sha, branch = repository.merge_base()
-            title = f"the merge base with {branch} ({sha[:7]})"
-            earlier = replace(repository.tree_at(sha), title=title)
-        earlier = project.earlier(earlier, tree)
-        project.refuse_without_apps(tree, earlier)
+        revision = title = arguments.earlier
+        if not revision:
+            revision, branch = repository.merge_base()
+            title = f"the merge base with {branch} ({revision[:7]})"
         settings, notices = lab_settings(arguments, project.config, tree)
-        if not arguments.argocd_cm and argocd_cm.found_in(earlier)[0] != settings.argocd_cm:
-            notices.append("the change edits argocd-cm; both sides were rendered with the new one")
         settings = replace(settings, only_renders=True)
-        with lab.start(settings, repository.root, temporary, progress) as own:
+        with lab.start(settings, repository.root, temporary, progress, is_warm(arguments)) as own:
+            earlier = project.earlier(replace(repository.tree_at(revision), title=title), tree)
+            project.refuse_without_apps(tree, earlier)
+            if not arguments.argocd_cm and argocd_cm.found_in(earlier)[0] != settings.argocd_cm:
+                notices.append(_NEW_ARGOCD_CM)
             result = compare(earlier, tree, own, repository, request)
+            own.note_only_rendered([*request.applied, *request.sources.logins])
     return present_comparison(arguments, repository, replace(result, notices=tuple(notices)))

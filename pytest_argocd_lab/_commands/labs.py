@@ -52,7 +52,7 @@ def down(arguments: Namespace) -> int:
     chosen = [each for each in locations.folders(is_kept=True) if each.id not in gone]
     if arguments.id and abandoned:
         chosen = []
-    elif arguments.id or (len(chosen) > 1 and not arguments.all):
+    elif arguments.id or (sum(not kept.is_warm(each) for each in chosen) > 1 and not arguments.all):
         chosen = [kept.choose(arguments.id)]
     for folder in chosen + abandoned:
         removal.remove(folder)
@@ -128,12 +128,12 @@ def _describe(folder: LabFolder) -> Object:
             }
     except LabError as error:
         problem = str(error)
-    return {**lab, "running": not problem, "problem": problem}
+    return {**lab, "warm": kept.is_warm(folder), "running": not problem, "problem": problem}
 
 
 def _as_text(lab: Object) -> str:
     state = "is running" if lab["running"] else f"is not running: {lab['problem']}"
-    lines = [f"The lab {lab['id']} {state}"]
+    lines = [f"The {'warm ' * lab['warm']}lab {lab['id']} {state}"]
     if "backend" in lab:
         lines += [
             f"  {headline(lab)}",

@@ -88,11 +88,13 @@ def parse(argv: list[str]) -> argparse.Namespace:
     init.add_argument(
         "--repo", type=Path, metavar="DIR", help="by default the repo around this folder"
     )
-    report = command("report", "report", "merge results into one HTML page, and print their table")
+    report = command(
+        "report", "report", "merge results into a table, a verdict or a page", json=True
+    )
     report.add_argument(
         "paths", nargs="+", type=Path, metavar="DIR", help="results, or folders of them"
     )
-    report.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.html")
+    report.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="the page")
     report.add_argument(
         "--pages", type=Path, metavar="DIR", help="also write each lesson's page as Markdown"
     )
@@ -171,6 +173,9 @@ def _check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="fail also on anything that was not judged"
     )
+    parser.add_argument(
+        "--shard", metavar="K/N", help="do one of N parts; `report` merges their --json"
+    )
     _add_syncing(parser)
 
 
@@ -212,6 +217,12 @@ def _add_gate(parser: argparse.ArgumentParser, about_from: str | None) -> None:
     _add_repo(parser)
     if about_from:
         parser.add_argument("--from", dest="earlier", metavar="REF", help=about_from)
+        for flag, text in {
+            "--all": "take every app, also those that the change cannot reach",
+            "--warm": "leave the lab for the next call with the same settings",
+            "--watch": "run again whenever a file of the repo changes",
+        }.items():
+            parser.add_argument(flag, action="store_true", help=text)
     for flag, text in {
         "--apply": "install what production already has; may be repeated",
         "--plugin": "run this ConfigManagementPlugin; may be repeated",

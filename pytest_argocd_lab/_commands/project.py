@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .._check.request import IgnoreRule, Request
+from .._check.request import IgnoreRule, Request, parse_shard
 from .._model.config import Config
 from .._model.errors import LabError
 from .._model.pipeline import Tree
@@ -39,6 +39,12 @@ class Project:
         patience = given.get("timeout", Request.patience)
         if not 0 < patience < float("inf"):
             raise LabError("--timeout takes a number of seconds above 0.")
+        settings_files = [
+            arguments.config or self.repository.root / config_file.FILE,
+            arguments.argocd_cm,
+            *config.apply,
+            *arguments.apply,
+        ]
         return Request(
             sources=self.sources,
             config=config,
@@ -46,6 +52,9 @@ class Project:
             ignored=tuple(map(IgnoreRule.parse, [*config.ignore, *given.get("ignore", [])])),
             patience=patience,
             is_strict=given.get("strict") or config.strict,
+            takes_all=bool(given.get("all")),
+            settings_files=tuple(filter(None, settings_files)),
+            shard=parse_shard(arguments.shard) if given.get("shard") is not None else None,
         )
 
 
@@ -96,6 +105,9 @@ def refuse_unsafe(arguments: Namespace, settings: Settings) -> None:
             "could reach a real database. Pass --run-workloads if that is safe, or use "
             "--lab-backend embedded."
         )
+    for flag in ("warm", "watch", "shard"):
+        if has_real_pods and vars(arguments).get(flag):
+            raise LabError(f"--{flag} needs the embedded backend. Pass --lab-backend embedded.")
     if has_real_pods and settings.plugins:
         raise LabError(
             f"The {settings.backend} backend runs no plugins. Use --lab-backend embedded "

@@ -3,17 +3,28 @@
 import sys
 from argparse import Namespace
 
-from .._output import lesson_page, page, results_file
+from .._model.errors import LabError
+from .._output import lesson_page, page, results_file, shards
 from .._output.grid import Grid
-from .._output.terminal import print_text
+from .._output.terminal import print_json, print_text
 
 
 def report(arguments: Namespace) -> int:
-    results = results_file.load(arguments.paths)
-    page.write(results, arguments.output)
-    if (grid := Grid(results)).runs:
-        print_text(grid.markdown())
+    """Returns 1 if the shards of a check are not ok. Other results have had their verdict."""
+    results = shards.merged(results_file.load(arguments.paths))
+    checks, grid = [each for each in results if each.get("shards")], Grid(results)
+    if arguments.json and len(checks) != 1:
+        raise LabError("--json needs the shards of one check, on one version.")
+    if not (checks or grid.runs or arguments.output):
+        raise LabError("These results are no shards, and make only a page. Add --output FILE.html.")
+    if arguments.output:
+        page.write(results, arguments.output)
+        print(f"argocd-lab: wrote {arguments.output}", file=sys.stderr)
     for lesson in lesson_page.lessons(grid) if arguments.pages else ():
         results_file.write(lesson_page.markdown(lesson), arguments.pages / f"{lesson.name}.md")
-    print(f"argocd-lab: wrote {arguments.output}", file=sys.stderr)
-    return 0
+    texts = [*([grid.markdown()] if grid.runs else []), *map(shards.verdict_text, checks)]
+    if arguments.json:
+        print_json(checks[0])
+    elif texts:
+        print_text("\n\n".join(texts))
+    return int(not all(each["ok"] for each in checks))

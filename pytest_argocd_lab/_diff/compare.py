@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from .._check.changes import about_removal
 from .._check.find import Search
 from .._check.judge import presentable
 from .._check.lab import CheckLab
+from .._check.operators import scopes
+from .._check.reach import Reach, render_both
 from .._check.request import Request
 from .._client.known_secrets import masker_for
 from .._model import application as read
@@ -16,9 +18,9 @@ from .._model.comparison import AppChange, Change, Comparison, ResourceChange
 from .._model.errors import LabError
 from .._model.findings import Finding, Note, NotJudged, Statement, only
 from .._model.keys import AppKey, ResourceKey, argo_key
-from .._model.objects import CRD, Object, defined_kind, dig, qualified_kind
+from .._model.objects import Object
 from .._model.pipeline import AppSpec, Rendered, Tree
-from .._project.files import Files
+from .._project.inputs import Inputs
 from .._project.repository import Repository
 from .._project.source_map import Sources
 from .._render import uncached
@@ -26,7 +28,7 @@ from .._render.renderer import side_by_side
 from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
 from .changes import changes, differ
-from .losses import losses
+from .losses import losses, may_lose_data
 from .randomness import without_random
 from .resources import Resources, by_key, normalized
 from .side import Render, Side, install_crds
@@ -35,6 +37,7 @@ from .side import Render, Side, install_crds
 def compare(
     earlier: Tree, tree: Tree, lab: CheckLab, repository: Repository, request: Request
 ) -> Comparison:
+    reach = Reach(earlier, tree, request)
     lab.install(request.applied, request.sources.logins)
     lab.await_server()
     sources = [Sources(lab.workspace, repository, own, request.sources) for own in (earlier, tree)]
@@ -42,36 +45,43 @@ def compare(
     def anew(rendered: Rendered) -> Sequence[Object]:
         return uncached.render(lab.connection, rendered.rewritten or {})
 
-    def side(own: Tree, served: Sources) -> Side:
-        files = Files(own)
-        return Side(own, files, Search(lab, served, own, files, request).run(), anew, anew)
+    def can_skip(inputs: Inputs, app: AppSpec) -> bool:
+        return reach.can_skip(inputs, app) and inputs.is_steady(app.manifest)
 
-    before, after = map(side, (earlier, tree), sources)
-    if install_crds(lab, [before.inventory, after.inventory]):
-        before, after = map(side, (earlier, tree), sources)
+    def search_both() -> list[Search]:
+        pairs = zip(sources, (earlier, tree), strict=True)
+        both = [Search(lab, served, own, request, can_skip).run() for served, own in pairs]
+        reach.changed_apps(*both)
+        return both
+
+    old, new = search_both()
+    if install_crds(lab, [old.inventory, new.inventory]):
+        old, new = search_both()
+    if may_lose_data(old.inventory.apps, new.inventory.apps):  # unless another app has it too
+        render_both(old, new, new.inventory.unrendered)
+    before, after = (Side(e.tree, e.files, e.inventory, anew, anew) for e in (old, new))
     return compare_sides(before, after, lab, request)
 
 
 def compare_sides(before: Side, after: Side, lab: CheckLab, request: Request) -> Comparison:
     comparer = _Comparer(lab, before, after, request)
     keys = sorted(before.apps.keys() | after.apps.keys())
-    apps = tuple(side_by_side(comparer.app, keys, name=lambda key: key.name))
+    apps = side_by_side(
+        comparer.app, keys, lambda key: key.name, partial(lab.progress, "comparing")
+    )
+    apps += map(comparer.unchanged, after.inventory.unrendered.values())
+    apps.sort(key=lambda each: each.key)
     sets = map(comparer.app_set, sorted(before.sets.keys() | after.sets.keys()))
-    return Comparison(lab.connection.record, before.tree.title, apps, tuple(sets), after.skipped)
+    return Comparison(
+        lab.connection.record, before.tree.title, tuple(apps), tuple(sets), after.skipped
+    )
 
 
 class _Comparer:
     def __init__(self, lab: CheckLab, before: Side, after: Side, request: Request) -> None:
         self._lab, self._before, self._after = lab, before, after
         self._logins = [{"password": login.password} for login in request.sources.logins]
-        every = [*before.apps.values(), *after.apps.values()]
-        self._scopes = {
-            defined_kind(o): dig(o, "spec", "scope")
-            for each in every
-            for o in each.manifests or ()
-            if qualified_kind(o) == CRD
-        }
-        self._is_namespaced = cache(self._ask_if_namespaced)
+        self._is_namespaced = scopes(lab, [before.inventory, after.inventory])
         self._staying = cache(self._find_staying)
 
     def app(self, key: AppKey) -> AppChange:
@@ -102,6 +112,10 @@ class _Comparer:
             statements = presentable(statements, side.files, present[-1], masker)
         result = self._result(*specs, resources, statements, is_compared)
         return replace(result, cluster=Masker().text(present[-1].app.cluster))
+
+    def unchanged(self, spec: AppSpec) -> AppChange:
+        result = self._result(spec, spec, (), (), is_compared=True)
+        return replace(result, cluster=Masker().text(spec.cluster))
 
     def app_set(self, key: AppKey) -> AppChange:
         old, new = (
@@ -165,7 +179,7 @@ class _Comparer:
             self._resources(each, side.with_secrets if has_secrets else None)
             for each, side in sides
         )
-        if not (old and new and differ(before, after)):
+        if not (old and new and differ(before, after)) or (old.is_steady and new.is_steady):
             return before, after, []
         again = [self._resources(each, side.again) for each, side in sides]
         before, after, random = without_random((before, again[0]), (after, again[1]))
@@ -200,12 +214,6 @@ class _Comparer:
     def _find_staying(self, cluster: str) -> set[ResourceKey]:
         apps = (each for each in self._after.apps.values() if each.app.cluster == cluster)
         return {key for each in apps for key in self._resources(each)}
-
-    def _ask_if_namespaced(self, kind: str) -> bool:
-        kube = self._lab.connection.kube
-        if kind in self._scopes or not kube.serves(kind):
-            return bool(self._scopes.get(kind) != "Cluster")
-        return kube.is_namespaced(kind)
 
 
 def _own(spec: AppSpec | None) -> Resources:

@@ -1,11 +1,12 @@
 """The resources whose removal destroys data."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from .._model import application as read
 from .._model.findings import Finding, Stage
-from .._model.keys import ResourceKey
+from .._model.keys import AppKey, ResourceKey
 from .._model.objects import CRD, Object
+from .._model.pipeline import Rendered
 from .resources import Resources
 
 _TAKES_WITH_IT = {
@@ -25,3 +26,12 @@ def losses(app: Object, removed: Resources, staying: Collection[ResourceKey]) ->
             message = f"{when} deletes it, and with it {_TAKES_WITH_IT[key.qualified_kind]}."
             fix = "To keep it, give it the sync option Prune=false in a change of its own first."
             yield Finding(Stage.PRUNE, key, message, fix)
+
+
+def may_lose_data(before: Mapping[AppKey, Rendered], after: Mapping[AppKey, Rendered]) -> bool:
+    def holders(app: Rendered) -> set[ResourceKey]:
+        namespace = read.destination_namespace(app.app.manifest)
+        keys = (ResourceKey.of(obj, namespace=namespace) for obj in app.manifests or ())
+        return {key for key in keys if key.qualified_kind in _TAKES_WITH_IT}
+
+    return any(holders(before[key]) - holders(after[key]) for key in before.keys() & after.keys())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from .._check.find import Inventory
+from .._check.inventory import Inventory
 from .._check.lab import CheckLab
 from .._diagnose.conditions import from_error
 from .._model.errors import LabError

@@ -125,3 +125,4 @@ class Rendered:
     manifests: tuple[Object, ...] | None = None  # None if the render failed. Secret data is hidden
     error: str | None = None  # why the render failed
     stored_spec: Object | None = None  # the rewritten spec once Argo CD has written it back
+    is_steady: bool = False  # each render is sure to give the same

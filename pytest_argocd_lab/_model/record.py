@@ -16,6 +16,13 @@ class Part(StrEnum):
     NODE = "node"  # with the scheduler and the controller manager
 
 
+class Leftovers(StrEnum):
+    """What a command leaves in a warm lab."""
+
+    REPOS = "repos"  # with their clones and cached renders
+    CLUSTER = "cluster"  # and objects in the cluster
+
+
 @dataclass(frozen=True)
 class Record:
     backend: str

@@ -22,6 +22,7 @@ class AppResult:
     health: str | None = None
     phase: str | None = None
     is_removed: bool = False  # by the change that is checked
+    is_unchanged: bool = False  # that change cannot reach it, so it was not synced
     findings: tuple[Finding, ...] = ()
     ignored: tuple[Finding, ...] = ()
     not_judged: tuple[NotJudged, ...] = ()
@@ -44,6 +45,13 @@ class SetResult:
 
 
 @dataclass(frozen=True)
+class Shard:
+    index: int  # from 1
+    count: int
+    digest: str = ""  # the same in all shards that split the same work in the same way
+
+
+@dataclass(frozen=True)
 class Run:
     lab: Record
     apps: tuple[AppResult, ...]
@@ -51,6 +59,7 @@ class Run:
     skipped: tuple[Skipped, ...] = ()
     simulated: tuple[str, ...] = ()  # the images that were not executed
     notices: tuple[str, ...] = ()
+    shard: Shard | None = None
 
     @property
     def ok(self) -> bool:

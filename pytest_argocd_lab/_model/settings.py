@@ -33,6 +33,7 @@ class Settings:
     # The lab starts as one that only renders, and passes over what it cannot run.
     for_check: bool = False
     only_renders: bool = False  # no Job ever runs, so only a plugin needs the sandbox
+    warm_stamp: str | None = None  # of a warm lab: all else that has to be the same for its reuse
 
     @property
     def runs_commands(self) -> bool:

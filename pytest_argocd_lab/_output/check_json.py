@@ -15,6 +15,7 @@ def run_data(run: Run) -> Object:
         apps=list(map(_app_data, run.apps)),
         sets=list(map(_set_data, run.sets)),
         skipped=list(map(skipped_data, run.skipped)),
+        shard=run.shard and vars(run.shard),
     )
 
 
@@ -22,6 +23,7 @@ def _app_data(app: AppResult) -> Object:
     return {
         **identity_data(app),
         "removed": app.is_removed,
+        "unchanged": app.is_unchanged,
         "ok": app.ok,
         "sync": app.sync,
         "health": app.health,

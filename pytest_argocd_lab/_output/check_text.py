@@ -17,9 +17,11 @@ Result = AppResult | SetResult
 
 
 def run_text(run: Run) -> str:
-    results: list[Result] = [*run.sets, *run.apps]
+    results: list[Result] = [*run.sets, *_checked(run)]
     names = _names(results)
-    entries = {id(each): _entries(each, shows_rewrites=len(run.apps) <= _FEW) for each in results}
+    entries = {
+        id(each): _entries(each, shows_rewrites=len(_checked(run)) <= _FEW) for each in results
+    }
     hit = defaultdict(list)
     for each in results:
         for entry in entries[id(each)]:
@@ -62,7 +64,9 @@ def run_text(run: Run) -> str:
 
 
 def run_review(run: Run) -> Review:
-    results: list[Result] = sorted([*run.sets, *run.apps], key=lambda e: (e.ok, not e.findings))
+    results: list[Result] = sorted(
+        [*run.sets, *_checked(run)], key=lambda e: (e.ok, not e.findings)
+    )
     names = _names(results)
     entries = [
         Entry(
@@ -77,18 +81,29 @@ def run_review(run: Run) -> Review:
     return Review("check", tuple(_summary(run)), (*unread_files(run.skipped), *entries))
 
 
+def _checked(run: Run) -> list[AppResult]:
+    return [app for app in run.apps if not app.is_unchanged]
+
+
 def _summary(run: Run) -> list[str]:
     counts = {
         "with findings": sum(bool(app.findings) for app in run.apps),
         "not judged": sum(not (app.ok or app.findings) for app in run.apps),
     }
-    parts = [f"{sum(app.ok for app in run.apps)} of {len(run.apps)} ok"]
+    checked = _checked(run)
+    counts["unchanged and not synced"] = len(run.apps) - len(checked)
+    parts = [f"{sum(app.ok for app in checked)} of {len(checked)} ok"]
     parts += [f"{count} {title}" for title, count in counts.items() if count]
     if run.sets:
         parts.append(f"{sum(each.ok for each in run.sets)} of {len(run.sets)} sets ok")
     if unchecked := sum(each.may_hide_an_app for each in run.skipped):
         parts.append(f"{unchecked} file{'s' * (unchecked > 1)} not checked")
     lines = [f"{', '.join(parts)}, with {headline(vars(run.lab))}", *run.lab.notices, *run.notices]
+    if run.shard:
+        lines.append(
+            f"this is shard {run.shard.index} of {run.shard.count}; `argocd-lab report` gives the "
+            "verdict of all"
+        )
     return lines + [f"simulated, not executed: {some(run.simulated)}"] * bool(run.simulated)
 
 

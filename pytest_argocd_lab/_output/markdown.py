@@ -4,6 +4,8 @@ All of the user's text stands in code fences or code spans, where nothing is mar
 """
 
 import re
+from bisect import bisect_right
+from itertools import accumulate
 
 from .review import Entry, Outcome, Review
 from .terminal import printable
@@ -28,8 +30,7 @@ def markdown(review: Review) -> str:
         if _size(*blocks) <= room or allowance <= _LEAST:
             break
         allowance = allowance * 3 // 4
-    while _size(*blocks) > room:
-        blocks.pop()
+    blocks = blocks[: bisect_right(list(accumulate(map(_size, blocks))), room)]
     if cut := len(entries) - len(blocks):
         blocks.append(f"**{cut} more did not fit.** The command's own output has them all.")
     return "\n\n".join([*head, *blocks]) + "\n"

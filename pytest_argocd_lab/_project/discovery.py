@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -25,6 +26,7 @@ from .files import SUFFIXES, Files, is_within
 
 KINDS = ("Application", "ApplicationSet", "AppProject")
 _MAY_BE_ABOUT_ARGO_CD = re.compile(r"AppProject|secret-type|argocd-cm|^ *(cm|config):", re.M)
+_MAY_HOLD_AN_OBJECT = re.compile(rb"kind|destination|argo|\0", re.I)
 # Only a file that cannot be parsed is judged by its text.
 _MENTIONS_AN_APP = re.compile(r"argoproj\.io/v1alpha1|kind\W+Application", re.I)
 
@@ -35,16 +37,11 @@ def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> 
     A fault in a file that was named is raised. One below a folder is listed, and the rest goes on.
     """
     named = {name_in(tree, path): path for path in paths if not path.is_dir()}
-    below = {
-        name_in(tree, file): file
-        for path in paths
-        if path.is_dir()
-        for file in _files_below(tree, path)
-    }
+    below = dict(pair for path in paths if path.is_dir() for pair in _files_below(tree, path))
     scope = {name: file for name, file in below.items() if not _is_excluded(name, exclude)}
     found: list[Declared | Skipped] = []
     for name, file in (named | scope).items():
-        own = _read(tree, file, is_named=name in named) if file.name != "Kustomization" else []
+        own = _read(name, file, is_named=name in named) if file.name != "Kustomization" else []
         if name in named and (faults := [each for each in own if isinstance(each, Skipped)]):
             raise LabError(f"{faults[0].location}: {faults[0].reason}")
         found += own
@@ -101,8 +98,14 @@ def read_manifests(paths: Sequence[Path]) -> list[Object]:
 
 
 def name_in(tree: Tree, file: Path) -> str:
-    real = file.parent.resolve() / file.name
-    return real.relative_to(tree.root).as_posix() if real.is_relative_to(tree.root) else str(real)
+    return _folder_in(tree.root, file.absolute().parent) + file.name
+
+
+@lru_cache(maxsize=1)  # files come folder by folder
+def _folder_in(root: Path, folder: Path) -> str:
+    real = folder.resolve()
+    name = real.relative_to(root).as_posix() if real.is_relative_to(root) else str(real)
+    return "" if name == "." else f"{name.rstrip('/')}/"
 
 
 def _absent_submodules(
@@ -118,10 +121,12 @@ def _absent_submodules(
             yield Skipped(Location(name), reason)
 
 
-def _read(tree: Tree, file: Path, is_named: bool) -> list[Declared | Skipped]:
-    name = name_in(tree, file)
+def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
     try:
-        parsed = documents.documents(documents.read(file), str(file) if is_named else name)
+        content = documents.read(file)
+        if not (is_named or _MAY_HOLD_AN_OBJECT.search(content)):
+            return []
+        parsed = _parsed(content, str(file) if is_named else name)
     except LabError as error:
         if is_named:
             raise
@@ -138,6 +143,11 @@ def _read(tree: Tree, file: Path, is_named: bool) -> list[Declared | Skipped]:
         elif isinstance(document.data, dict) and "kind" in document.data:
             found.append(declared)
     return found
+
+
+@lru_cache(maxsize=20_000)  # both sides of a change hold much the same
+def _parsed(content: bytes, origin: str) -> list[documents.Document]:
+    return documents.documents(content, origin)
 
 
 def _why_no_application(data: Any) -> str | None:
@@ -167,6 +177,8 @@ def _why_no_application(data: Any) -> str | None:
 
 def _is_meant(data: Object) -> bool:
     """Whether two of these say that it is Argo CD's: its kind, its group and its spec."""
+    if data.get("apiVersion") == "argoproj.io/v1alpha1" and data.get("kind") in KINDS:
+        return True
     lower = {key.lower(): value for key, value in data.items()}
     group = str(lower.get("apiversion")).lower().partition("/")[0]
     spec = dig(lower, "spec", default={})
@@ -223,12 +235,12 @@ def _mentions_an_app(file: Path) -> bool:
         return True
 
 
-def _files_below(tree: Tree, folder: Path) -> list[Path]:
-    """Returns a folder's manifests. In the repo, that leaves out what Git ignores."""
+def _files_below(tree: Tree, folder: Path) -> list[tuple[str, Path]]:
+    """Returns a folder's manifests by name. In the repo, that leaves out what Git ignores."""
     prefix = name_in(tree, folder / "_").removesuffix("_")
-    in_git = {tree.root / name for name in tree.files if name.startswith(prefix)}
-    files = _walk(folder)
-    return [file for file in files if tree.root / name_in(tree, file) in in_git or not in_git]
+    in_git = {name for name in tree.files if name.startswith(prefix)}
+    named = ((name_in(tree, file), file) for file in _walk(folder))
+    return [(name, file) for name, file in named if name in in_git or not in_git]
 
 
 def _walk(folder: Path) -> Iterator[Path]:

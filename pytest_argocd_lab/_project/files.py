@@ -29,15 +29,17 @@ class Files:
         return name in self._known
 
     def below(self, folder: str) -> list[str]:
-        prefix = "" if folder == "." else f"{folder}/"
+        return self.starting_with("" if folder == "." else f"{folder}/")
+
+    def starting_with(self, prefix: str) -> list[str]:
         first, last = (bisect_left(self._names, prefix + end) for end in ("", "\U0010ffff"))
         return self._names[first:last]
 
     def text(self, name: str) -> str:
         """Returns a file's text. It is empty for a link, and for what cannot be read."""
         with suppress(LabError):
-            if not (self._root / name).is_symlink():
-                return documents.decode(documents.read(self._root / name), name)
+            if not (path := self._root / name).is_symlink():
+                return documents.decode(documents.read(path), name)
         return ""
 
     def objects(self, name: str) -> list[Declared]:

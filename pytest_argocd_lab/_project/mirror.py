@@ -46,7 +46,7 @@ class Mirror:
         name = revision.removeprefix("refs/heads/")
         if name in self._work_tree_revisions or revision in self._work_tree_revisions:
             return self._work_tree(revision, name)
-        if not self._repository.resolve("HEAD") and not self._repository.refs:
+        if self._repository.has_no_history:
             reason = (
                 f"the revision {revision}: with no history here, the lab took the files as they are"
             )

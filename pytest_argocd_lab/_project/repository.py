@@ -67,6 +67,10 @@ class Repository:
         return self._ask("for-each-ref", "--format=%(refname)").split()
 
     @cached_property
+    def has_no_history(self) -> bool:
+        return not self.refs and not self.resolve("HEAD")
+
+    @cached_property
     def remotes(self) -> set[str]:
         """The address of each remote."""
         listing = self._ask("config", "--get-regexp", r"^remote\..*\.(push)?url$")

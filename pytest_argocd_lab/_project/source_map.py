@@ -59,7 +59,7 @@ class Sources:
         self, workspace: Workspace, repository: Repository, tree: Tree, options: SourceOptions
     ) -> None:
         self._workspace, self._repository, self._tree = workspace, repository, tree
-        self._options = options
+        self._options, self._names = options, set(tree.files)
         self._local_copies = {address(url): path for url, path in options.local_copies.items()}
         self._mirrors: dict[Path, Mirror] = {}
         self._served: dict[tuple[str, str, str], Served | None] = {}
@@ -92,6 +92,24 @@ class Sources:
                 if address(source["repoURL"]).rpartition("/")[2] in repo_names
                 or any((self._tree.root / path).exists() for path in _paths_read(spec, source))
             }
+
+    def is_work_tree(self, source: Object) -> bool:
+        """Whether a source reads this tree."""
+        url, _, revision = read.source_key(source)
+        local = self._local_copies.get(address(url))
+        is_own = address(url) in self._repository.remotes | self._guessed
+        if local:
+            is_own = local.resolve() == self._repository.root
+        names = {revision, revision.removeprefix("refs/heads/")}
+        is_current = names & {*self._options.work_tree_revisions} or self._repository.has_no_history
+        return bool(read.is_git(source) and is_own and is_current)
+
+    def part(self, files: Iterable[str]) -> "Sources":
+        """Returns sources that serve only these of the tree's files, in a repo of their own."""
+        tree = replace(self._tree, files=tuple(sorted(files)))
+        part = Sources(self._workspace, self._repository, tree, self._options)
+        part._guessed = self._guessed
+        return part
 
     def map(self, sources: Iterable[Object]) -> SourceMap:
         sources = list(sources)
@@ -182,7 +200,7 @@ class Sources:
         """Commits the remote dependencies of the tree's charts to the lab's copy."""
         folders = {folder_of(source) for source in sources if "path" in source} - self._seen_charts
         self._seen_charts |= folders
-        charts = [each for each in folders if join(each, "Chart.yaml") in self._tree.files]
+        charts = [each for each in folders if join(each, "Chart.yaml") in self._names]
         is_changed = False
         for folder in charts:
             try:

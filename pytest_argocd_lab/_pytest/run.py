@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 from collections.abc import Generator, Iterator
@@ -150,6 +151,7 @@ class Run:
             from .._client.connection import Connection
             from .._state.removal import sweep_tests
 
+            atexit.register(gc.freeze)  # or Python searches all that was imported as it exits
             self._connection = Connection(folder, self._clock.stopped)
             sweep_tests(self._connection)
         return self._connection
@@ -199,3 +201,4 @@ def _import_ahead() -> None:
     """While the lab starts, this process has nothing else to do."""
     with suppress(ImportError):  # without git, for which the keeper has the better message
         import_module(".._api.lab", __package__)
+        import_module(".._util.kube", __package__).import_ahead()

@@ -1,6 +1,7 @@
 """Rendering Applications through argocd-server and the repo-server. It needs no controller."""
 
 import json
+import os
 import re
 import threading
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from .._util.kube import ApiError
 
 T = TypeVar("T")
 R = TypeVar("R")
-_AT_ONCE = 4
+_AT_ONCE = min(max(4, os.cpu_count() or 1), 8)
 
 
 def stored_fields(lab: Connection, app: Object) -> tuple[Object, list[str]]:
@@ -67,13 +68,26 @@ def render(lab: Connection, app: Object) -> tuple[list[Object], Object]:
     }
 
 
-def side_by_side(work: Callable[[T], R], items: Sequence[T], name: Callable[[T], str]) -> list[R]:
-    """Does work that renders, several at a time. Apps of one name take turns."""
+def side_by_side(
+    work: Callable[[T], R],
+    items: Sequence[T],
+    name: Callable[[T], str],
+    tell: Callable[[int, int, str], None] = lambda *_: None,
+) -> list[R]:
+    """Does work that renders, several at a time. Apps of one name take turns.
+
+    `tell` gets the counts, and the name of the one that is awaited.
+    """
     turns = {name(each): threading.Lock() for each in items}
 
     def in_turn(item: T) -> R:
         with turns[name(item)]:
             return work(item)
 
+    results: list[R] = []
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(pool.map(in_turn, items))
+        under_way = pool.map(in_turn, items)
+        for item in items:
+            tell(len(results), len(items), name(item))
+            results.append(next(under_way))
+    return results

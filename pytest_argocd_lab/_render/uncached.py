@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import redis
-
 from .._client.connection import Connection
 from .._model.errors import LabError
 from .._model.objects import Object, dig, qualified_kind
@@ -45,6 +43,8 @@ def _of_app(keys: list[bytes], app: Object) -> list[bytes]:
 
 @contextmanager
 def _cache(lab: Connection) -> Iterator[Any]:
+    import redis  # it is slow to import, and most runs need none
+
     socket = lab.folder.redis_socket
     folder = os.open(socket.parent, os.O_RDONLY)  # its own path may be too long for a socket
     try:

@@ -45,6 +45,8 @@ class LabFolder:
         self.namespaces = path / "namespaces"  # an empty file for each name that the lab made up
         self.simulated = path / "simulated"
         self.cluster = path / "cluster.json"  # what the lab made in or of a real cluster
+        self.turn_lock = path / "turn.lock"  # held by the one command that uses a warm lab
+        self.leftovers = path / "leftovers.json"  # what that command leaves for the keeper to clear
         self.logs = path / "logs"
         self.work = path / "work"
         self.redis_socket = self.work / "redis.sock"

@@ -1,5 +1,6 @@
 """The process that starts a lab, is the parent of its programs, and ends it with its owner."""
 
+import gc
 import json
 import os
 import signal
@@ -26,6 +27,7 @@ class _Terminated(BaseException):
 def main(folder: LabFolder) -> NoReturn:
     owner, is_idle = folder.owner(), False
     signal.signal(signal.SIGTERM, _terminate)
+    gc.set_threshold(100_000)  # its imports make many objects, and no garbage
     try:
         if owner:
             threading.Thread(target=_end_with, args=(owner,), daemon=True).start()
@@ -49,7 +51,7 @@ def main(folder: LabFolder) -> NoReturn:
 def _start(folder: LabFolder) -> None:
     last = ("", 0.0)
 
-    def progress(phase: str, done: int = 0, total: int = 0) -> None:
+    def progress(phase: str, done: int = 0, total: int = 0, awaited: str = "") -> None:
         nonlocal last
         if phase != last[0] or time.monotonic() - last[1] > 0.2:
             last = (phase, time.monotonic())

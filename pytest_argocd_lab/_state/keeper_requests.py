@@ -6,7 +6,7 @@ import socket
 import socketserver
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from .._model.errors import LabError
 from .folder import LabFolder
@@ -21,16 +21,27 @@ def can_ask(folder: LabFolder) -> bool:
 def ask(folder: LabFolder, *words: str) -> None:
     """Returns once the keeper has done it, and raises what the keeper raised."""
     try:
-        with _address(folder) as address, socket.socket(socket.AF_UNIX) as connection:
-            connection.connect(address)
-            connection.sendall(json.dumps(words).encode() + b"\n")
-            with connection.makefile("rb") as answer:
-                error = json.loads(answer.readline())
+        with _request(folder, words) as connection, connection.makefile("rb") as answer:
+            error = json.loads(answer.readline())
     except (OSError, ValueError) as cause:
         error = f"The lab's keeper does not answer: {cause}"
     if error:
         folder.raise_if_down()
         raise LabError(error)
+
+
+def tell(folder: LabFolder, *words: str) -> None:
+    """Returns at once. The keeper does it before any later request."""
+    with _request(folder, words):
+        pass
+
+
+@contextmanager
+def _request(folder: LabFolder, words: tuple[str, ...]) -> Iterator[socket.socket]:
+    with _address(folder) as address, socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(address)
+        connection.sendall(json.dumps(words).encode() + b"\n")
+        yield connection
 
 
 def serve(folder: LabFolder, act: Callable[..., None]) -> None:
@@ -43,7 +54,8 @@ def serve(folder: LabFolder, act: Callable[..., None]) -> None:
                 act(*json.loads(self.rfile.readline()))
             except LabError as cause:
                 error = str(cause)
-            self.wfile.write(json.dumps(error).encode() + b"\n")
+            with suppress(BrokenPipeError):
+                self.wfile.write(json.dumps(error).encode() + b"\n")
 
     with _address(folder) as address:
         server = socketserver.UnixStreamServer(address, Handler)

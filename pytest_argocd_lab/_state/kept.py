@@ -1,5 +1,6 @@
 """Labs that outlast the command that started them."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from .._model.errors import LabError
@@ -30,9 +31,17 @@ def matching(wanted: Settings) -> LabFolder | None:
     return None
 
 
+def is_warm(folder: LabFolder) -> bool:
+    with suppress(LabError):
+        return bool(folder.settings().warm_stamp)
+    return False
+
+
 def choose(lab_id: str | None) -> LabFolder:
     folders = locations.folders(is_kept=True)
     chosen = [folder for folder in folders if lab_id in (None, folder.id)]
+    chosen = [folder for folder in chosen if lab_id or not is_warm(folder)]
+    folders = folders if lab_id else chosen
     if len(chosen) == 1:
         return chosen[0]
     if not folders:

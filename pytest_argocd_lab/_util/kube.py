@@ -6,17 +6,15 @@ import builtins
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from threading import Event
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 import urllib3
-from kubernetes.client import ApiClient, Configuration
-from kubernetes.config import load_kube_config
-from kubernetes.dynamic import DynamicClient
-from kubernetes.dynamic.exceptions import DynamicApiError
 
 from .._model.errors import LabError
 from .._model.objects import Object, qualified_kind
@@ -56,11 +54,20 @@ class _Resource:
         return "/".join([self.base, *(quote(part, safe="") for part in parts)])
 
 
+def import_ahead() -> None:
+    """The client is slow to import, which is best done while a lab starts."""
+    import_module("kubernetes")
+
+
 class Kube:
     def __init__(
         self, kubeconfig: Path, explain_silence: Callable[[], None] = lambda: None
     ) -> None:
         """`explain_silence` may raise a better error when the server gives no answer."""
+        from kubernetes.client import ApiClient, Configuration
+        from kubernetes.config import load_kube_config
+        from kubernetes.dynamic import DynamicClient
+
         self._explain_silence = explain_silence
         configuration = Configuration()
         load_kube_config(
@@ -175,6 +182,21 @@ class Kube:
         except ApiError:
             return False
 
+    def request_schema(self) -> None:
+        as_argo_cd_does = {"Accept": "application/com.github.proto-openapi.spec.v2@v1.0+protobuf"}
+        with suppress(ApiError):
+            self._request("HEAD", "/openapi/v2", None, None, headers=as_argo_cd_does)
+
+    def deletable_kinds(self) -> builtins.list[str]:
+        """Returns each kind that a namespace can hold."""
+        kinds = {}
+        for base, entry in self._served(""):
+            if entry["namespaced"] and {"list", "delete"} <= {*entry["verbs"]}:
+                group = base.split("/")[2] if base.startswith("/apis/") else ""
+                kinds[f"{entry['kind']}.{group}".rstrip(".")] = _Resource(base, entry["name"], True)
+        self._resources = kinds | self._resources
+        return [*kinds]
+
     def forget_kinds(self) -> None:
         self._resources.clear()
 
@@ -256,6 +278,8 @@ class Kube:
         timeout: float | None = 30,
         headers: dict[str, str] | None = None,
     ) -> Any:
+        from kubernetes.dynamic.exceptions import DynamicApiError
+
         try:
             return self._client.request(
                 method,
@@ -280,7 +304,7 @@ def _strict(query: dict[str, str]) -> dict[str, str]:
     return {"fieldManager": MANAGER, "fieldValidation": "Strict", **query}
 
 
-def _message(error: DynamicApiError) -> str:
+def _message(error: Any) -> str:
     try:
         return str(json.loads(error.body)["message"])
     except (TypeError, ValueError, KeyError):

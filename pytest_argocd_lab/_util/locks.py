@@ -6,6 +6,7 @@ container that shares the folder.
 
 import fcntl
 import os
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
@@ -34,3 +35,13 @@ def is_held(path: Path) -> bool:
     except OSError:
         return False
     return False
+
+
+def try_alone(path: Path) -> IO[bytes] | None:
+    """Takes a lock that nobody shares, if it is free. It lasts until the file is closed."""
+    with suppress(OSError), ExitStack() as stack:
+        file = stack.enter_context(path.open("ab"))
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        stack.pop_all()
+        return file
+    return None

@@ -1,32 +1,48 @@
-"""Progress of a start or a download: reported in one process, perhaps shown in another."""
+"""Progress of a start, a download or a check: reported in one process, perhaps shown in another."""
 
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 
+SECONDS_BETWEEN_LINES = 10
+
 
 class Progress(Protocol):
-    def __call__(self, phase: str, done: int = 0, total: int = 0) -> None:
-        """Says which phase is under way and, for a download, how many bytes have come."""
+    def __call__(self, phase: str, done: int = 0, total: int = 0, awaited: str = "") -> None:
+        """Says which phase is under way. It counts bytes or, with what is `awaited`, apps."""
 
 
 @contextmanager
 def progress_display(is_shown: bool = True, new_line: bool = False) -> Iterator[Progress]:
-    """A line for each phase on standard error, with a bar for downloads on a terminal."""
-    current = None
+    """Yields a display on standard error: a line for each phase, and its counts.
+
+    Those are a bar on a terminal, and a line now and then in a pipe.
+    """
+    current, printed_at, turn = None, 0.0, threading.Lock()
     bar: Any = None
 
-    def show(phase: str, done: int = 0, total: int = 0) -> None:
-        nonlocal current, bar
-        if is_shown and phase != current:
-            stack.close()
-            start = "\n" if new_line and current is None else ""
-            print(f"{start}argocd-lab: {phase}", file=sys.stderr, flush=True)
-            current, bar = phase, None
-        if is_shown and total and sys.stderr.isatty():
-            bar = bar or stack.enter_context(_bar())
-            bar.update(bar.task_ids[0], completed=done, total=total)
+    def show(phase: str, done: int = 0, total: int = 0, awaited: str = "") -> None:
+        nonlocal current, bar, printed_at
+        if not is_shown:
+            return
+        with turn:
+            if phase != current:
+                stack.close()
+                start = "\n" if new_line and current is None else ""
+                print(f"{start}argocd-lab: {phase}", file=sys.stderr, flush=True)
+                current, bar, printed_at = phase, None, time.monotonic()
+            counts = f"{done} of {total}, waiting for {awaited}"
+            if not awaited:
+                counts = f"{done >> 20} of {total >> 20} MiB"
+            if total and sys.stderr.isatty():
+                bar = bar or stack.enter_context(_bar())
+                bar.update(bar.task_ids[0], completed=done, total=total, description=counts)
+            elif total and time.monotonic() - printed_at > SECONDS_BETWEEN_LINES:
+                print(f"argocd-lab:   {counts}", file=sys.stderr, flush=True)
+                printed_at = time.monotonic()
 
     with ExitStack() as stack:
         yield show
@@ -36,7 +52,7 @@ def _bar() -> Any:
     from rich import progress
     from rich.console import Console
 
-    columns = (progress.BarColumn(), progress.DownloadColumn())
+    columns = (progress.BarColumn(20), progress.TextColumn("{task.description}", markup=False))
     bar = progress.Progress(*columns, console=Console(stderr=True), transient=True)
     bar.add_task("")
     return bar

@@ -20,10 +20,12 @@ _READS_OF_ONE_VALUE = ("field", "names", "sync_status", "health", "phase", "cond
 _guards: list[Callable[[], None]] = []
 
 
-def attempts(seconds: float, news: Event | None = None, longest: float = 0.25) -> Iterator[float]:
+def attempts(
+    seconds: float, news: Event | None = None, longest: float = 0.25, shortest: float = 0
+) -> Iterator[float]:
     """Yields the time spent: at once, then with pauses that grow, and last at the deadline.
 
-    Where a watch sets `news`, that ends a pause early.
+    Where a watch sets `news`, that ends a pause early, though not before `shortest`.
     """
     start = time.monotonic()
     news = news or Event()
@@ -33,6 +35,7 @@ def attempts(seconds: float, news: Event | None = None, longest: float = 0.25) -
         spent = time.monotonic() - start
         if spent >= seconds:
             return
+        Event().wait(shortest)
         news.wait(min(0.02 + spent / 5, longest, seconds - spent))
 
 

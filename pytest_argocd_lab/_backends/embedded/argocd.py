@@ -37,6 +37,18 @@ class ArgoCD:
         self._supervisor.stop("argocd-repo-server")
         plugins.stop(self._supervisor)
 
+    def forget_repos(self) -> None:
+        """Removes the stopped repo-server's clones, and what is cached of them."""
+        import redis
+
+        self._folder.remove(self._folder.work / "tmp" / "_argocd-repo")
+        socket = self._supervisor.short_path(self._folder.redis_socket.name)
+        with redis.Redis(unix_socket_path=socket) as cache:
+            cache.flushall()
+
+    def await_repo_server(self) -> None:
+        self._supervisor.wait_until("argocd-repo-server", lambda: is_listening(self._repo_port))
+
     def start_redis(self) -> None:
         socket = self._folder.redis_socket.name
         options = ["--port", "0", "--unixsocket", socket, "--save", "", "--appendonly", "no"]
@@ -80,7 +92,7 @@ class ArgoCD:
         write_json(self._folder.server_address, f"{LOOPBACK}:{port}")
 
     def start_set_controller(self, kubeconfig: Path) -> None:
-        self._supervisor.wait_until("argocd-repo-server", lambda: is_listening(self._repo_port))
+        self.await_repo_server()
         self._supervisor.start(
             SET_CONTROLLER,
             [
@@ -99,7 +111,7 @@ class ArgoCD:
     def _start_client(
         self, name: str, kubeconfig: Path, options: list[str], variables: dict[str, str]
     ) -> None:
-        self._supervisor.wait_until("argocd-repo-server", lambda: is_listening(self._repo_port))
+        self.await_repo_server()
         self._supervisor.start(
             name,
             [

@@ -6,7 +6,8 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from ..._state.folder import WEB_FOLDER
+from ..._state.folder import LEARNERS_REPO, WEB_FOLDER
+from ..._util.files import remove
 from .supervisor import LOOPBACK, Supervisor
 
 
@@ -27,6 +28,12 @@ class GitDaemon:
         server = ThreadingHTTPServer((LOOPBACK, 0), handler)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.web_url = f"http://{LOOPBACK}:{server.server_port}/"
+
+    def remove_repos(self) -> None:
+        """Removes all that it serves, but for the repo that every lab has."""
+        for path in [*self.root.iterdir(), *(self.root / WEB_FOLDER).iterdir()]:
+            if path.parent != self.root or path.name not in (WEB_FOLDER, f"{LEARNERS_REPO}.git"):
+                remove(path, within=self.root)
 
 
 class _Unlisted(SimpleHTTPRequestHandler):

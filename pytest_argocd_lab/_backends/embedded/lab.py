@@ -7,13 +7,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..._model import needs
-from ..._model.objects import APPLICATION_SET
-from ..._model.record import Part, Record
+from ..._model.application import resources
+from ..._model.objects import APPLICATION, APPLICATION_SET
+from ..._model.record import Leftovers, Part, Record
 from ..._state import keeper_requests
 from ..._state.folder import LabFolder
+from ..._util.files import read_json
+from ..._util.waiting import attempts
 from .. import argocd_settings
 from . import seed
-from .argocd import ArgoCD
+from .argocd import CONTROLLER, ArgoCD
 from .control_plane import ControlPlane
 from .git_daemon import GitDaemon
 from .programs import Programs
@@ -23,6 +26,7 @@ from .supervisor import Supervisor, is_listening
 if TYPE_CHECKING:  # these are slow to import, which is done while the API server starts
     from .patient_kube import PatientKube
 
+_SECONDS_WITHOUT_A_NODE = 1.5
 _UNMET_NEEDS = {
     needs.REAL_PODS: "the embedded backend's node is simulated",
     needs.UPSTREAM_WORKLOADS: "the embedded backend runs Argo CD as processes, not as pods",
@@ -101,6 +105,26 @@ class EmbeddedLab:
         for part in were_running:
             self.start_part(part)
 
+    def clear(self) -> None:
+        """Takes from a warm lab all that the last command has left."""
+        if not (leftovers := read_json(self._folder.leftovers)):
+            return
+        self._argocd.stop_repo_server()
+        self._argocd.forget_repos()
+        self._git.remove_repos()
+        self._folder.remove(self._folder.ledgers)
+        self._argocd.start_repo_server()
+        if leftovers == Leftovers.CLUSTER:
+            self.reset()
+        if leftovers == Leftovers.CLUSTER and self._settings.runs_commands:
+            self.start_part(Part.CONTROLLER)
+            self.start_part(Part.NODE)
+            from .. import canary
+
+            canary.wake_controller(self._folder)
+        self._argocd.await_repo_server()
+        self._folder.remove(self._folder.leftovers)
+
     def _follow_the_request(self) -> None:
         if (settings := self._folder.settings()) != self._settings:
             self._programs = proven_programs(settings, lambda *_, **__: None)
@@ -121,6 +145,11 @@ class EmbeddedLab:
             self.reset()
         elif verb == "upgrade":
             self.upgrade()
+        elif verb == "clear":
+            self.clear()
+        elif verb == "restart" and Part.CONTROLLER in self._started:
+            self._supervisor.stop(CONTROLLER)
+            self._started.remove(Part.CONTROLLER)
         for part in parts:
             self.start_part(Part(part))
 
@@ -143,6 +172,8 @@ class EmbeddedLab:
             seed.save(self._plane.data, seed.location(self._programs), self._folder.id)
             self._plane.start_api()
         wait_until("kube-apiserver", lambda: kube.is_ready(but_for=seed.FINISHED_HOOKS))
+        if not self._settings.for_check:  # the API takes a while to work out its schema
+            self._supervisor.in_background("first request for the schema", kube.request_schema)
         token = objects.create_installation(kube, self._settings, version)
         self._plane.credentials.write_kubeconfig(
             self._controller_kubeconfig, self._plane.url, token, self._settings.argocd_namespace
@@ -151,7 +182,7 @@ class EmbeddedLab:
             self.start_part(Part.ARGOCD_SERVER)
         else:
             self.start_part(Part.CONTROLLER)
-            self.start_part(Part.NODE)
+            self._supervisor.in_background("start of the node", self._await_need_for_node)
             self._supervisor.in_background("volume of GPG keys", self._follow_gpg_keys)
             self._supervisor.in_background("watch for ApplicationSets", self._await_a_set)
 
@@ -161,6 +192,20 @@ class EmbeddedLab:
         self._plane.start_controllers()
         node = Node(self._kube, self._supervisor, self._programs.bwrap, self._was_reset)
         node.start(self._plane.credentials, self._programs.kubernetes.version)
+
+    def _await_need_for_node(self) -> None:
+        """Starts it for the first app that may have pods, and soon in any case.
+
+        Until then Argo CD starts faster, and a run that ends sooner is spared it.
+        """
+        for _ in attempts(float("inf")):
+            if self._folder.ready.exists():
+                break
+        for _ in attempts(_SECONDS_WITHOUT_A_NODE if self._folder.owner() else 0, longest=0.1):
+            apps = self._kube.list(APPLICATION, self._settings.argocd_namespace)
+            if {each["kind"] for app in apps for each in resources(app)} - {"ConfigMap", "Secret"}:
+                break
+        self.start_part(Part.NODE)
 
     def _await_a_set(self) -> None:
         next(self._kube.follow(APPLICATION_SET, self._settings.argocd_namespace))

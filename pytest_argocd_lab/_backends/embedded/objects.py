@@ -15,6 +15,9 @@ CONTROLLER = "argocd-application-controller"
 GPG_KEYS = "argocd-gpg-keys-cm"
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 _RBAC = "rbac.authorization.k8s.io"
+# For each object that it applies, Argo CD parses the API's OpenAPI v3 anew, only to learn that the
+# API validates fields. Where it may not read that, it learns the same from v2, once for each sync.
+_BUT_OPENAPI_V3 = ["/api*", "/healthz", "/livez", "/readyz", "/version*", "/openapi/v2", "/metrics"]
 
 # From 3.0, upstream's manifests keep Argo CD from watching or applying these kinds.
 _EXCLUDED = {
@@ -50,6 +53,11 @@ def create_installation(kube: Kube, settings: Settings, version: str) -> str:
     namespace = settings.argocd_namespace
     for obj in _installation(settings, version):
         kube.apply(labelled(obj, _PART_OF))
+    if settings.timing == "fast":
+        rules = [{"nonResourceURLs": _BUT_OPENAPI_V3[:-1], "verbs": ["get"]}]
+        fixed = {"annotations": {"rbac.authorization.kubernetes.io/autoupdate": "false"}}
+        patch = {"metadata": fixed, "rules": rules}
+        kube.patch(f"ClusterRole.{_RBAC}", "system:discovery", None, patch)
     request = {"spec": {"expirationSeconds": 365 * 24 * 3600}}
     answer = kube.call(
         "POST", kube.path("ServiceAccount", CONTROLLER, namespace) + "/token", request
@@ -78,7 +86,10 @@ def _installation(settings: Settings, version: str) -> list[Object]:
     namespace = settings.argocd_namespace
     everything = [
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
-        {"nonResourceURLs": ["*"], "verbs": ["*"]},
+        {
+            "nonResourceURLs": _BUT_OPENAPI_V3 if settings.timing == "fast" else ["*"],
+            "verbs": ["*"],
+        },
     ]
     session_key = {"server.secretkey": secrets.token_urlsafe(32)}
     return [

@@ -1,0 +1,58 @@
+"""From the results of a check's shards to one verdict."""
+
+from collections import Counter, defaultdict
+
+from .._model.errors import LabError
+from .._model.objects import Object
+from .._model.record import headline
+
+
+def merged(results: list[Object]) -> list[Object]:
+    """Returns the results with one in place of all shards of a check, which must all be there."""
+    by_version = defaultdict(list)  # a matrix may run each shard on several
+    for each in (each for each in results if each.get("shard")):
+        by_version[headline(each)].append(each)
+    return [each for each in results if not each.get("shard")] + [*map(_whole, by_version.values())]
+
+
+def verdict_text(check: Object) -> str:
+    checked = [each for each in (*check["sets"], *check["apps"]) if not each.get("unchanged")]
+    lines = [
+        f"{'ok' if check['ok'] else 'NOT OK'}: {sum(each['ok'] for each in checked)} of "
+        f"{len(checked)} ok in {check['shards']} shards, with {headline(check)}"
+    ]
+    lines += [f"{e['file']}: NOT CHECKED\n  {e['reason']}" for e in check["skipped"] if not e["ok"]]
+    for each in (each for each in checked if not each["ok"]):
+        lines.append(f"{each['name']}: {'NOT OK' if each['findings'] else 'NOT JUDGED'}")
+        lines += [f"  [{finding['stage']}] {finding['message']}" for finding in each["findings"]]
+        lines += [f"  not judged: {doubt['reason']}" for doubt in each["not_judged"]]
+    return "\n".join(lines)
+
+
+def _whole(shards: list[Object]) -> Object:
+    if len({(each["shard"]["count"], each["shard"]["digest"]) for each in shards}) > 1:
+        raise LabError(
+            "The shards did not split the same work. Run all on one commit, with the same flags "
+            "and the same N, and give `report` no results of another run."
+        )
+    count, seen = shards[0]["shard"]["count"], Counter(each["shard"]["index"] for each in shards)
+    for index in range(1, count + 1):
+        if not seen[index]:
+            raise LabError(
+                f"The shard {index}/{count} is missing, so there is no verdict. Add the --json of "
+                f"`check --shard {index}/{count}`."
+            )
+        if seen[index] > 1:
+            raise LabError(f"The shard {index}/{count} is there {seen[index]} times. Keep one.")
+    shards.sort(key=lambda each: each["shard"]["index"])
+    return {
+        **shards[0],
+        **{
+            key: [item for each in shards for item in each[key]]
+            for key in ("apps", "sets", "skipped")
+        },
+        "simulated": sorted({image for each in shards for image in each["simulated"]}),
+        "ok": all(each["ok"] for each in shards),
+        "shard": None,
+        "shards": count,
+    }
