@@ -4,10 +4,15 @@ ARGS ?=
 VERSIONS ?= 2.12.3 3.1.9 3.3.6 3.4.3
 BIN := .venv/bin
 
-.PHONY: lessons pages test quick lint bench setup
+.PHONY: lessons check pages test quick lint bench setup
 
 lessons: setup
 	$(BIN)/pytest tests/lessons -n 4 $(ARGS)
+
+check: setup
+	@test -n "$$REPO" || { echo 'Name your GitOps repo: make check REPO=DIR' >&2; exit 2; }
+	@repo="$$REPO"; case $$repo in '~/'*) repo="$$HOME/$${repo#??}";; esac; \
+	  $(BIN)/argocd-lab check --repo "$$repo" $(ARGS)
 
 # Writes docs/lessons from runs on each version. For one lesson: make pages ARGS='-m waves'
 pages: setup

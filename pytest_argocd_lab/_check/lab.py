@@ -75,7 +75,7 @@ class CheckLab:
             argocd_namespace=NAMESPACE,
             argocd_cm={**always_healthy(_NEVER_HEALTHY_HERE), **settings.argocd_cm},
         )
-        self.has_plugins = bool(settings.plugins)
+        self.has_plugins = bool(settings.plugins) or "-plugins" in str(settings.argocd_cm)
         self._root, self._temporary = root, temporary
         self._turn = warm.take(self._settings, progress) if is_warm else None
         self._folder = self._turn.folder if self._turn else locations.new_folder(is_kept=False)

@@ -102,17 +102,15 @@ class _Syncs:
 
     def start(self, group: Sequence[Synced]) -> None:
         """Syncs those that render, and waits until all apps so far have come to rest."""
-        is_first = not self._started
-        waits = [
-            Wait(
-                each.handle,
-                goals.compared,
-                is_fresh=is_first and "status" not in each.handle.created,
-            )
-            for each in group
-        ]
-        settle(waits, patience=max(self._patience, _SECONDS_TO_COMPARE), tell=self._tell)
-        begun = {e.rendered.app.key: e for e in group if read.is_rendered(e.app)}
+        patience = max(self._patience, _SECONDS_TO_COMPARE)
+        # The controller compares a new app unasked. An error may come of its own start, though.
+        new = [each for each in group if not (self._started or "status" in each.handle.created)]
+        waits = [Wait(each.handle, goals.compared, is_fresh=True) for each in new]
+        settle(waits, patience=patience, tell=self._tell)
+        compared = {id(each) for each in new if read.is_rendered(each.app)}
+        waits = [Wait(each.handle, goals.compared) for each in group if id(each) not in compared]
+        settle(waits, patience=patience, tell=self._tell)
+        begun = {each.rendered.app.key: each for each in group if read.is_rendered(each.app)}
         for number, each in enumerate(begun.values()):
             self._tell(number, len(begun), f"{each.handle.name} to begin its sync")
             if read.is_operating(each.app):

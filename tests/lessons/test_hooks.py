@@ -35,6 +35,7 @@ def test_a_failing_presync_hook_keeps_the_change_from_going_live(lab):
     assert lab.observe("phase with retry.limit 0", app.phase) == "Failed"
     (failed,) = (job for job in app.list("Job") if "Failed" in true_conditions(job))
     assert app.logs("Job", failed["metadata"]["name"]) == "migrate failed\n"
+    assert failed["status"]["failed"] == 1, "see backoffLimit in waves/migrate.yaml"
 
     lab.repo.replace(MENDED_HOOK)
     app.wait_synced()

@@ -55,6 +55,8 @@ def test_the_hook_runs_first_and_the_waves_follow_in_order(lab):
     ]
     assert app.logs("Job", app.names("Job", "migrate-")[0]) == "migrate ok\n"
     assert app.logs("Job", "smoke") == "smoke ok\n"
+    images = sorted(pod["spec"]["containers"][0]["image"] for pod in app.list("Pod"))
+    assert images == ["busybox:1.36", "busybox:1.36", "nginx:1.27-alpine"]
 
 
 def test_an_unready_wave_holds_back_the_next(lab):
@@ -89,6 +91,7 @@ def test_the_last_wave_is_not_awaited(lab):
     eventually(lambda: app.health == "Degraded" and app.phase != "Running")
     seen = lab.observe("operation and health", (app.phase, app.health))
     assert seen == ("Succeeded", "Degraded")
+    assert app.field("Job/smoke", "/status/failed") == 1, "see backoffLimit in waves/smoke.yaml"
 
 
 def test_a_failing_wave_with_another_after_it_fails_the_operation(lab):

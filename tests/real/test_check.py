@@ -287,7 +287,7 @@ def test_a_link_does_not_lead_the_copy_outside(user, tmp_path):
         (["check", "other.yaml"], "holds no Application (it has: ConfigMap)"),
         (["check", "absent.yaml"], "Cannot read absent.yaml"),
         (["check", "broken.yaml"], "broken.yaml, line 2 is not valid YAML"),
-        (["check", "many.json"], "the limit is 500"),
+        (["check", "many.json"], "the limit is 5000"),
         (["check", "shape.yaml"], "spec.source must be a map"),
         (["check", "app.yaml", "--lab-backend=existing"], "refuses the existing backend"),
         (["explain", "app.yaml", "a", "--lab-backend=existing"], "refuses the existing backend"),
@@ -308,7 +308,7 @@ def test_a_wrong_call_is_refused_before_any_lab_starts(user, args, said):
         "broken.yaml": "a: b\n c: d\n",
         "shape.yaml": text(application("shop") | {"spec": {"source": []}}),
         "many.json": json.dumps(
-            {"kind": "List", "items": [application(f"a{n}") for n in range(501)]}
+            {"kind": "List", "items": [application(f"a{n}") for n in range(5001)]}
         ),
     }
     repository(user, files)

@@ -11,7 +11,7 @@ from pytest_argocd_lab._model.version import Version
 from pytest_argocd_lab._project.repository import address
 from pytest_argocd_lab._state.options import release_name
 from pytest_argocd_lab._tools import catalog
-from pytest_argocd_lab._util import documents, helm_keys
+from pytest_argocd_lab._util import documents, helm_keys, progress
 from pytest_argocd_lab._util.masking import MASK, Masker
 
 
@@ -137,3 +137,14 @@ def test_a_set_has_not_answered_with_a_conflict_or_with_no_condition():
     assert not _has_answered(with_error("the object has been modified; please apply"))
     assert _has_answered(with_error("failed to execute go template"))
     assert _has_answered(with_error("Successfully generated", status="False"))
+
+
+def test_in_a_pipe_progress_is_a_line_now_and_then(monkeypatch, capsys):
+    with progress.progress_display() as show:
+        show("syncing", 1, 200, "web")
+        monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", -1)
+        show("syncing", 2, 200, "db")
+    assert capsys.readouterr().err.splitlines() == [
+        "argocd-lab: syncing",
+        "argocd-lab:   2 of 200, waiting for db",
+    ]
