@@ -17,7 +17,7 @@ from .._model import application as read
 from .._model.findings import Note, NotJudged, Statement
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import APPLICATION, CRD, Object, dig, manifest, qualified_kind
-from .._model.outcomes import Outcome, Pending, Succeeded
+from .._model.outcomes import Failed, Outcome, Pending, Succeeded
 from .._model.pipeline import Rendered, Rewrite
 from .._project.rewrite import change, remove_annotations
 from .._util.kube import ApiError
@@ -28,7 +28,10 @@ from .operators import promised_secrets
 
 _CONFIRM_SECONDS = 3  # how long a failure must last before it counts
 _SECONDS_TO_COMPARE = 180
-_LACKS_SOMETHING = re.compile(r"not found|could not find|no matches for kind|is forbidden")
+# The last is what one of two apps gets that create the same namespace at once.
+_LACKS_SOMETHING = re.compile(
+    r"not found|could not find|no matches for kind|is forbidden|already exists"
+)
 _LACKS_A_KIND = re.compile(r"execution error at|no matches for kind")
 # They steer the controller in production, and here they would keep it from looking.
 _LEFT_OUT = (read.SKIP_RECONCILE, "argocd.argoproj.io/manifest-generate-paths")
@@ -103,12 +106,14 @@ class _Syncs:
     def start(self, group: Sequence[Synced]) -> None:
         """Syncs those that render, and waits until all apps so far have come to rest."""
         patience = max(self._patience, _SECONDS_TO_COMPARE)
-        # The controller compares a new app unasked. An error may come of its own start, though.
+        # The controller compares a new app unasked.
         new = [each for each in group if not (self._started or "status" in each.handle.created)]
         waits = [Wait(each.handle, goals.compared, is_fresh=True) for each in new]
         settle(waits, patience=patience, tell=self._tell)
         compared = {id(each) for each in new if read.is_rendered(each.app)}
-        waits = [Wait(each.handle, goals.compared) for each in group if id(each) not in compared]
+        waits = [
+            Wait(each.handle, _knows_its_project) for each in group if id(each) not in compared
+        ]
         settle(waits, patience=patience, tell=self._tell)
         begun = {each.rendered.app.key: each for each in group if read.is_rendered(each.app)}
         for number, each in enumerate(begun.values()):
@@ -205,6 +210,13 @@ def _create(lab: CheckLab, rendered: Rendered) -> Synced:
     handle = Handle(lab.workspace, lab.connection.kube.apply(app, force="true"))
     handle.history.see(handle.created)
     return Synced(rendered, handle, rewrites, statements)
+
+
+def _knows_its_project(state: goals.AppState) -> Outcome:
+    """The lab makes every project, of which a controller that has just started may not know yet."""
+    messages = (each["message"] for each in read.errors(state.app))
+    is_unknown = any("which does not exist" in each for each in messages)
+    return Failed("its project is unknown") if is_unknown else Succeeded()
 
 
 def _brings_a_crd(rendered: Rendered) -> bool:
