@@ -181,8 +181,8 @@ class _Script:
                     app.namespace, given["kind"], "/items/*/metadata/name", names
                 )
             case "list" | "changes":
-                kinds = given.get("kind") or ",".join(given["kinds"])
-                yield f"kubectl get -n {namespace} {kinds} --sort-by=.metadata.creationTimestamp"
+                for kind in given.get("kinds") or [given["kind"]]:  # kubectl sorts only one kind
+                    yield f"kubectl get -n {namespace} {kind} --sort-by=.metadata.creationTimestamp"
             case "logs":
                 yield f"kubectl logs -n {namespace} --selector job-name --prefix"
             case "status" | "timeline":

@@ -76,7 +76,9 @@ def await_held_sync(app):
     await_held_pod(app)
     waiting = "waiting for healthy state of apps/Deployment/"
     eventually(
-        lambda: waiting in app.field("/status/operationState/message") or app.phase != "Running"
+        lambda: (
+            waiting in str(app.field("/status/operationState/message")) or app.phase != "Running"
+        )
     )
 
 

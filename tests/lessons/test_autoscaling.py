@@ -27,6 +27,7 @@ def test_the_autoscaler_makes_the_app_out_of_sync(lab):
     await_autoscaled(lab, app)
 
     app.wait_for(sync="OutOfSync")
+    assert app.field(WORKER, "/spec/replicas") == 7
     assert lab.observe("replicas over time", replicas_over_time(app)) == [3, 7]
 
 
