@@ -12,5 +12,4 @@ def pytest_sessionfinish() -> None:
     for folder in locations.folders(is_kept=False):
         if folder.owner() == os.getpid():
             sizes = [process.memory_full_info() for process in lab_processes.members(folder)]
-            for kind in ("pss", "rss"):
-                print(f"\nlab {kind} {sum(getattr(size, kind) for size in sizes) >> 20} MiB")
+            print(f"\nlab pss {sum(size.pss for size in sizes) >> 20} MiB")

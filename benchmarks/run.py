@@ -1,125 +1,79 @@
-"""Measures whole processes with a warm cache, beside a baseline from the same run."""
+"""Measures whole processes with a warm cache, each beside its yardstick from the same run."""
 
 import argparse
 import os
-import re
-import shlex
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
-HERE = Path(__file__).parent
-CORE = "precedence or tracking or kustomize or waves or hooks or ignore"
+import measures
 
-
-def timed(command: list[str], **variables: str) -> tuple[float, str]:
-    start = time.monotonic()
-    done = subprocess.run(
-        command, env=os.environ | variables, cwd=HERE.parent, capture_output=True, text=True
-    )
-    if done.returncode:
-        sys.exit(f"{shlex.join(command)} failed:\n{done.stdout}{done.stderr}")
-    return time.monotonic() - start, done.stdout
-
-
-def pytest(*args: str) -> list[str]:
-    return [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *args]
-
-
-def case(name: str, *args: str) -> list[str]:
-    return pytest(f"{HERE}/cases.py::test_{name}", *args)
-
-
-def lab(command: str) -> None:
-    timed([sys.executable, "-m", "pytest_argocd_lab", command])
-
-
-def one_round(options: argparse.Namespace, samples: dict[str, list[float]]) -> None:
-    if options.baseline:
-        seconds, output = timed(shlex.split(options.baseline))
-        last = output.split()[-1:] or [""]  # a baseline may state its own time, less its clean-up
-        samples["baseline"].append(float(last[0]) if re.fullmatch(r"[\d.]+", last[0]) else seconds)
-    if options.kind is not None:
-        samples["kind"].append(
-            timed([*shlex.split(options.kind), *case("one", "--lab-backend=kind")])[0]
-        )
-    samples["one"] += [timed(case("one"))[0] for _ in range(3)]
-
-    core = pytest("tests/lessons", "-m", CORE, "-n", str(options.workers), "-p", "memory")
-    seconds, output = timed(core, PYTHONPATH=str(HERE))
-    samples["core"].append(seconds)
-    for kind, size in re.findall(r"^lab (\w+) (\d+) MiB", output, re.MULTILINE):
-        samples[kind].append(float(size))
-
-    lab("up")
-    try:
-        timed(case("one"))  # a lab that is kept has synced before
-        samples["attached"] += [timed(case("one"))[0] for _ in range(5)]
-    finally:
-        lab("down")
-    for count in ("20", "200"):
-        lab("up")
-        try:
-            samples[count].append(timed(case("many"), APPS=count)[0])
-        finally:
-            lab("down")
-
-    for _ in range(10):
-        plain = case("no_lab", "-p", "no:pytest-kind")
-        samples["cost"].append(timed(plain)[0] - timed([*plain, "-p", "no:argocd-lab"])[0])
+# The title, what is measured, its yardstick, and the most that their ratio may be.
+ROWS = [
+    ("one test, start to exit", "one test", "by hand", 1 / 20),
+    ("one test on a kept lab", "kept lab", "by hand", None),
+    ("`diff` of one changed app among 200, no lab running", "cold diff", "by hand", 1 / 12),
+    ("the same, on a warm lab", "warm diff", "by hand", 1 / 40),
+    ("`check --from` of one changed app among 200, warm", "warm check", "by hand", 1 / 20),
+    ("`diff` with all of 200 Helm apps changed, warm", "diff of all", "helm loop", 1.5),
+    ("`check` of 200 apps", "200 apps", "20 apps", 10),
+    ("its memory", "200 apps, MiB", "20 apps, MiB", 2),
+    ("`check` of 1,000 apps", "1000 apps", "100 apps", 11),
+    ("`check` of one app of 1,000 ConfigMaps", "check of ConfigMaps", "kubectl apply", 4),
+    ("six core lessons, `-n 2`", "core lessons", "by hand", 0.45),
+]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baseline", metavar="COMMAND", help="what a person does without the lab")
-    parser.add_argument(
-        "--kind",
-        nargs="?",
-        const="",
-        metavar="WRAPPER",
-        help="also measure kind, under this command if one is given",
-    )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--workers", type=int, default=4)
+    parser.add_argument("--only", nargs="+", choices=measures.MEASURES, default=measures.MEASURES)
     options = parser.parse_args()
     samples: dict[str, list[float]] = defaultdict(list)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # compiled modules belong to a warm cache
-    with tempfile.TemporaryDirectory() as state:
-        os.environ["XDG_STATE_HOME"] = state  # so that no lab of the user's is used or ended
-        timed(case("one"))
-        for number in range(options.rounds):
-            print(f"round {number + 1} of {options.rounds}", file=sys.stderr)
-            one_round(options, samples)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = folder  # so that no lab of the user's is used or ended
+        measures.run(measures.ONE_TEST)
+        try:
+            for number in range(1, options.rounds + 1):
+                parts = [measures.by_hand(options.baseline)] if options.baseline else []
+                parts += [measures.MEASURES[name](Path(folder)) for name in options.only]
+                for name, value in (sample for part in parts for sample in part):
+                    print(f"round {number}: {name}: {value:.2f}", file=sys.stderr, flush=True)
+                    samples[name].append(value)
+        finally:
+            measures.run([*measures.LAB, "down", "--all"])
+    print_table({name: statistics.median(values) for name, values in samples.items()})
 
-    median = {name: statistics.median(values) for name, values in samples.items()}
-    print("| measure | median | range | against the baseline |\n|---|---|---|---|")
-    for name, title in {
-        "baseline": "the baseline",
-        "one": "one test, embedded",
-        "attached": "one test, on a kept lab",
-        "core": f"the six core lessons, -n {options.workers}",
-        "kind": "one test, new kind cluster",
-    }.items():
-        if name in median:
-            ratio = (
-                f"{median['baseline'] / median[name]:.2f} times as fast" if options.baseline else ""
-            )
-            spread = f"{min(samples[name]):.2f} to {max(samples[name]):.2f} s"
-            print(f"| {title} | {median[name]:.2f} s | {spread} | {ratio} |")
-    print(
-        f"| memory after the core lessons | {median['pss']:.0f} MiB PSS, {median['rss']:.0f} MiB "
-        "RSS | | |"
-    )
-    scale = (
-        f"{median['200']:.1f} s against {median['20']:.1f} s: {median['200'] / median['20']:.1f} "
-        "times"
-    )
-    print(f"| 200 apps against 20 | {scale} | | |")
-    print(f"| the plugin's cost with no lab | {median['cost'] * 1000:.0f} ms | | |")
+
+def print_table(median: dict[str, float]) -> None:
+    def figure(name: str) -> str:
+        return f"{median[name]:.0f} MiB" if name.endswith("MiB") else f"{median[name]:.1f} s"
+
+    def ratio(value: float) -> str:
+        return f"{1 / value:.1f} times sooner" if value < 0.2 else f"{value:.2f} times"
+
+    print("| case | median | against | ratio | target |\n|---|---|---|---|---|")
+    for title, name, yardstick, most in (row for row in ROWS if row[1] in median):
+        cells = ["", "", ""]
+        if yardstick in median:
+            value = median[name] / median[yardstick]
+            target = f"{ratio(most)}: {'met' if value <= most else 'missed'}" if most else ""
+            cells = [
+                f"{yardstick.removesuffix(', MiB')}: {figure(yardstick)}",
+                ratio(value),
+                target,
+            ]
+        print(f"| {title} | {figure(name)} | {' | '.join(cells)} |")
+    if "plugin" in median:
+        print(f"| the lab's memory after one test | {figure('one test, MiB')} | | | |")
+        print(f"| the same after the core lessons | {figure('core lessons, MiB')} | | | |")
+        print(
+            f"| the plugin's cost to a run with no lab | {median['plugin'] * 1000:.0f} ms | | | |"
+        )
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def once_or_on_each_save(command: Callable[[Namespace], int], arguments: Namespa
             sys.stdout.flush()
             print("argocd-lab: waiting for a save; Ctrl-C ends this", file=sys.stderr, flush=True)
             last = seen
-            for _ in attempts(float("inf"), longest=0.3):
+            for _ in attempts(float("inf"), longest=0.5):
                 before, last = last, _state_of(repository, written)
                 if last == before != seen:  # an editor may save in several steps
                     break

@@ -22,7 +22,7 @@ from .applications import applications_among, shape_problem
 from .argocd_cm import in_chart_values, is_argocd_cm
 from .bootstraps import is_app_or_set, sort_out
 from .clusters import is_cluster_secret
-from .files import SUFFIXES, Files, is_within
+from .files import SUFFIXES, Files, documents_in, is_within
 
 KINDS = ("Application", "ApplicationSet", "AppProject")
 _MAY_BE_ABOUT_ARGO_CD = re.compile(r"AppProject|secret-type|argocd-cm|^ *(cm|config):", re.M)
@@ -126,7 +126,8 @@ def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
         content = documents.read(file)
         if not (is_named or _MAY_HOLD_AN_OBJECT.search(content)):
             return []
-        parsed = _parsed(content, str(file) if is_named else name)
+        origin = str(file) if is_named else name
+        parsed = documents_in(documents.decode(content, origin), origin)
     except LabError as error:
         if is_named:
             raise
@@ -143,11 +144,6 @@ def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
         elif isinstance(document.data, dict) and "kind" in document.data:
             found.append(declared)
     return found
-
-
-@lru_cache(maxsize=20_000)  # both sides of a change hold much the same
-def _parsed(content: bytes, origin: str) -> list[documents.Document]:
-    return documents.documents(content, origin)
 
 
 def _why_no_application(data: Any) -> str | None:

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from .._model.errors import LabError
@@ -47,7 +48,7 @@ class Files:
         if name not in self._objects:
             parsed = []
             with suppress(LabError):
-                parsed = list(documents.unpacked(documents.documents(self.text(name), name)))
+                parsed = list(documents.unpacked(documents_in(self.text(name), name)))
             maps = (each for each in parsed if isinstance(each.data, dict))
             self._objects[name] = [Declared(each.data, name, each.lines) for each in maps]
         return self._objects[name]
@@ -105,6 +106,12 @@ class Files:
             entries += [entry for each in lists if isinstance(each, list) for entry in each]
         paths = [entry.get("path") if isinstance(entry, dict) else entry for entry in entries]
         return [join(posixpath.dirname(kustomization), p) for p in paths if isinstance(p, str)]
+
+
+@lru_cache(maxsize=20_000)
+def documents_in(text: str, origin: str) -> list[documents.Document]:
+    """Parses a file once, though several steps and both sides of a change read it."""
+    return documents.documents(text, origin)
 
 
 def is_within(name: str, folder: str) -> bool:
