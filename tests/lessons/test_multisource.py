@@ -10,6 +10,7 @@ pytestmark = pytest.mark.multisource
 
 VALUES = "scenarios/multisource/config/values.yaml"
 FIRST, SECOND = "scenarios/multisource/first", "scenarios/multisource/second"
+FOLLOWS_EDITS = {"self_heal": True}  # without it, 3.1 does not sync for an edit of `sources`
 
 
 def source(repo, revision="main", **fields):
@@ -39,7 +40,7 @@ def test_a_ref_that_has_a_path_is_rendered_too(lab):
     config.push(VALUES, FIRST)
     lab.repo.push("charts/web")
     chart = chart_with(lab.repo, f"$values/{VALUES}")
-    app = lab.app("web", spec={"sources": [chart, source(config, ref="values")]})
+    app = lab.app("web", spec={"sources": [chart, source(config, ref="values")]}, **FOLLOWS_EDITS)
     app.wait_synced()
     assert app.names("ConfigMap", "settings") == []
 
@@ -51,7 +52,7 @@ def test_a_ref_that_has_a_path_is_rendered_too(lab):
 def test_of_two_sources_that_give_one_resource_the_last_wins_with_a_warning(lab):
     lab.repo.push(FIRST, SECOND)
     first, second = source(lab.repo, path=FIRST), source(lab.repo, path=SECOND)
-    app = lab.app("both", spec={"sources": [first, second]})
+    app = lab.app("both", spec={"sources": [first, second]}, **FOLLOWS_EDITS)
     app.wait_synced()
     assert app.field("ConfigMap/settings", "/data/from") == "second"
     assert lab.observe("conditions", app.conditions) == ["RepeatedResourceWarning"]

@@ -50,11 +50,12 @@ def test_delete_false_keeps_a_resource_when_its_app_goes(lab):
 
 @pytest.mark.parametrize("is_last", [True, False], ids=["with it", "without it"])
 def test_prune_last_prunes_only_once_the_rest_is_healthy(lab, is_last):
-    lab.repo.push(ROLLOUT)
+    lab.repo.push(f"{ROLLOUT}/old.yaml")
     app = lab.app(ROLLOUT, automated=False, sync_options=["PruneLast=true"] * is_last)
     app.sync()
     app.wait_synced()
 
+    lab.repo.push(f"{ROLLOUT}/web.yaml")
     lab.repo.replace(held_unready(f"{ROLLOUT}/web.yaml"))
     lab.repo.commit({f"{ROLLOUT}/old.yaml": None})
     app.refresh()
