@@ -5,6 +5,7 @@ All of the user's text stands in code fences or code spans, where nothing is mar
 
 import re
 from bisect import bisect_right
+from dataclasses import replace
 from itertools import accumulate
 
 from .review import Entry, Outcome, Review
@@ -20,9 +21,13 @@ def markdown(review: Review) -> str:
     head = [
         f"<!-- argocd-lab {review.command} -->",  # by which a job finds its own comment
         f"### argocd-lab {review.command}",
-        _fenced(_cut("\n".join(review.summary), 4000)),
+        _fenced(_cut(printable("\n".join(review.summary)), 4000)),
     ]
-    entries = [each for each in review.entries if each.outcome != Outcome.PASSED or each.details]
+    entries = [
+        replace(each, details=printable(each.details), diff=printable(each.diff))
+        for each in review.entries
+        if each.outcome != Outcome.PASSED or each.details
+    ]
     room = LIMIT - _RESERVE - _size(*head)
     allowance = LIMIT
     while True:
@@ -49,12 +54,12 @@ def _block(entry: Entry, allowance: int, is_open: bool) -> str:
 
 
 def _cut(text: str, allowance: int) -> str:
-    text = printable(text)
-    if _size(text) <= allowance:
+    kept = text[:allowance].encode()[:allowance].decode(errors="ignore")
+    if kept == text:
         return text
-    kept = text.encode()[:allowance].decode(errors="ignore")
     kept = kept.rpartition("\n")[0] or kept
-    return f"{kept}\n… {len(text[len(kept) :].strip().splitlines())} more lines were cut"
+    cut = 1 + text[len(kept) :].strip().count("\n")
+    return f"{kept}\n… {cut} more lines were cut"
 
 
 def _fenced(text: str, language: str = "text") -> str:

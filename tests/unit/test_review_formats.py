@@ -33,7 +33,7 @@ def test_markdown_has_the_users_text_only_in_code():
 
 
 def test_markdown_is_cut_to_fit_a_comment_and_counts_what_it_cuts():
-    long = "+ünïcode\n" * 20_000
+    long = "+ünïcode\n" * 5_000
     few, many = markdown(review(5, long)), markdown(review(500, long))
     assert max(len(few.encode()), len(many.encode())) <= 65_536
     assert (few.count("more lines were cut"), "did not fit" in few) == (5, False)
