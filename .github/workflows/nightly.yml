@@ -9,6 +9,20 @@ permissions:
   contents: read
 
 jobs:
+  tests:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    env:
+      REACH_SEEDS: "10"
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Allow the user namespaces that the sandbox needs
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: make test-all
+
   lessons:
     runs-on: ubuntu-24.04
     timeout-minutes: 60

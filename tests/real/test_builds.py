@@ -34,6 +34,7 @@ def own_cache(user, tmp_path, lab):
     return root
 
 
+@pytest.mark.nightly
 def test_a_named_build_runs_under_the_version_that_it_states_and_is_tried_once(
     user, own_cache, lab, tmp_path
 ):
@@ -49,6 +50,7 @@ def test_a_named_build_runs_under_the_version_that_it_states_and_is_tried_once(
     assert f"is Argo CD {lab.version}, not 2.12.3" in both
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize(("tool", "source"), [("helm", "chart"), ("kustomize", "overlay")])
 def test_a_build_that_starts_and_cannot_render_fails_its_canary(
     user, own_cache, lab, tmp_path, tool, source
@@ -63,6 +65,7 @@ def test_a_build_that_starts_and_cannot_render_fails_its_canary(
     assert (user.labs(), user.processes()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_a_default_that_fails_its_canary_is_replaced_and_a_named_one_is_not(user, own_cache, lab):
     # Simulated: the cache's entry for the default is a script that cannot start.
     prefix = own_cache / "tools/argocd-cli/3.5.2"
@@ -93,6 +96,7 @@ def test_a_wrong_build_is_refused_by_name(user, file, more, said):
     assert said in user.pytest(f"--argocd-binary={file}", *more, expect=2).output
 
 
+@pytest.mark.nightly
 def test_a_named_kubernetes_decides_what_is_served(user):
     test = """
         def test_it(lab):

@@ -64,6 +64,7 @@ def test_a_run_that_is_interrupted_as_the_lab_starts_leaves_nothing(user):
     assert (user.labs(), user.processes()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_a_time_out_and_a_crashed_worker_leave_nothing(user):
     test = """
         import os, time, pytest
@@ -80,6 +81,7 @@ def test_a_time_out_and_a_crashed_worker_leave_nothing(user):
     assert (user.labs(), user.processes()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_the_next_run_clears_a_lab_whose_keeper_was_killed_too(user, hanging):
     process = hanging()
     family = family_of(process)
@@ -95,6 +97,7 @@ def test_the_next_run_clears_a_lab_whose_keeper_was_killed_too(user, hanging):
     assert (user.labs(), user.processes(), have_ended(family)) == ([], [], True)
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize(
     "part",
     ["etcd", "kube-apiserver", "argocd-application-controller", "argocd-repo-server", "git daemon"],
@@ -146,6 +149,7 @@ def test_only_the_owner_can_use_the_lab(user):
         thief.bind(("127.0.0.1", git))
 
 
+@pytest.mark.nightly
 def test_a_stuck_finalizer_and_a_hung_hook_do_not_hang_the_clean_up(user, root):
     test = """
         from samples import *
@@ -167,6 +171,7 @@ def test_a_stuck_finalizer_and_a_hung_hook_do_not_hang_the_clean_up(user, root):
     assert (user.labs(), user.processes()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_a_clean_up_that_fails_is_reported_and_can_be_tried_again(user):
     test = """
         import json
@@ -186,6 +191,7 @@ def test_a_clean_up_that_fails_is_reported_and_can_be_tried_again(user):
     assert user.labs() == []
 
 
+@pytest.mark.nightly
 def test_a_thread_of_the_node_that_dies_fails_the_wait_by_name(user, root):
     test = """
         from samples import *

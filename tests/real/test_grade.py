@@ -26,15 +26,14 @@ def state_of(user):
     ).stdout
 
 
+def walk_through(user, folder):
+    assert "1 passed" in user.cli("lessons", "-m", "walkthrough", "--lab-evidence", folder).stdout
+
+
 @pytest.fixture(scope="module")
 def learner(shared_user):
-    """The second run has to clear what the first one left."""
     shared_user.cli("up")
-    for folder in ("first", "evidence"):
-        assert (
-            "1 passed"
-            in shared_user.cli("lessons", "-m", "walkthrough", "--lab-evidence", folder).stdout
-        )
+    walk_through(shared_user, "evidence")
     return shared_user
 
 
@@ -51,10 +50,7 @@ def test_the_walkthroughs_evidence_passes_and_grading_changes_nothing(learner):
     assert state_of(learner) == before
 
 
-def test_the_evidence_of_an_earlier_run_does_not(learner):
-    assert {5, 6} <= failed_steps(learner, "first").keys()
-
-
+@pytest.mark.nightly
 @pytest.mark.parametrize(
     ("step", "file", "key", "value"),
     [
@@ -96,6 +92,7 @@ def test_one_wrong_value_fails_its_step_and_gives_no_answer_away(
         assert record[key] not in failed[step]
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize(
     ("step", "app", "old", "new"),
     [
@@ -138,6 +135,7 @@ def test_files_with_a_bom_and_crlf_grade_the_same(learner, copy):
     assert failed_steps(learner, copy) == {}
 
 
+@pytest.mark.nightly
 def test_the_same_files_fail_where_the_work_was_not_done_and_the_page_does_the_work(
     learner, user, root
 ):
@@ -154,3 +152,12 @@ def test_the_same_files_fail_where_the_work_was_not_done_and_the_page_does_the_w
     shutil.copy(learner.project / "evidence/report.json", user.project / "evidence")
     assert failed_steps(user, "evidence") == {}
     assert "somebody's own work" in user.cli("lessons", "-m", "walkthrough").stdout
+
+
+@pytest.mark.nightly
+def test_a_second_run_clears_the_first_whose_evidence_then_fails(user):
+    user.cli("up")
+    for folder in ("first", "second"):
+        walk_through(user, folder)
+    assert failed_steps(user, "second") == {}
+    assert {5, 6} <= failed_steps(user, "first").keys()

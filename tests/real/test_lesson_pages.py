@@ -2,13 +2,16 @@
 
 import re
 import shlex
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from pytest_argocd_lab._model.lessons import LESSONS
 
-WITH_A_PAGE = [name for name in LESSONS if name != "walkthrough"]
+WITH_A_PAGE = [
+    pytest.param(name, marks=() if name in ("waves", "appsets") else pytest.mark.nightly)
+    for name in LESSONS
+    if name != "walkthrough"
+]
 IDENTITY = {
     f"GIT_{who}_{what}": "learner@example.invalid"
     for who in ("AUTHOR", "COMMITTER")
@@ -23,26 +26,18 @@ def as_a_check(match):
 
 
 @pytest.fixture(scope="module")
-def replays(shared_user):
-    """Runs each page in a shell of its own, a few at a time."""
-
-    def replay(name):
-        page = shared_user.cli("learn", name).stdout
-        script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-        checked, count = re.subn(r"(?m)^(.*)  # prints (.*)$", as_a_check, script)
-        environment = {"GIT_CONFIG_GLOBAL": "/dev/null", **IDENTITY}
-        return count, shared_user.run("sh", "-exc", EXPECT + checked, expect=None, **environment)
-
+def learner(shared_user):
     shared_user.cli("up")
-    with ThreadPoolExecutor(3) as pool:
-        yield {name: pool.submit(replay, name) for name in WITH_A_PAGE}
+    return shared_user
 
 
 @pytest.mark.parametrize("name", WITH_A_PAGE)
-def test_a_pages_commands_run_and_print_what_it_says(replays, name):
-    checks, done = replays[name].result()
-    assert done.returncode == 0, done.stderr[-3000:]
-    assert checks > 0
+def test_a_pages_commands_run_and_print_what_it_says(learner, name):
+    page = learner.cli("learn", name).stdout
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    checked, count = re.subn(r"(?m)^(.*)  # prints (.*)$", as_a_check, script)
+    assert count > 0
+    learner.run("sh", "-exc", EXPECT + checked, GIT_CONFIG_GLOBAL="/dev/null", **IDENTITY)
 
 
 def test_learn_lists_the_lessons_and_guesses_at_a_misspelt_one(user):
@@ -52,6 +47,7 @@ def test_learn_lists_the_lessons_and_guesses_at_a_misspelt_one(user):
     assert "## 6. A failed hook" in user.cli("learn", "walkthrough").stdout
 
 
+@pytest.mark.nightly
 def test_mutate_lists_what_no_test_notices_and_leaves_nothing(user, root):
     before = (root / "kust/base/api.yaml").read_text()
     output = user.cli("lessons", "--mutate", "-k", "overlay_gives", expect=1).stdout

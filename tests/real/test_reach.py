@@ -21,7 +21,7 @@ from samples import (
     text,
 )
 
-SEEDS = range(int(os.environ.get("REACH_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("REACH_SEEDS", "1")))
 SHARED = {"destination": {"server": "https://prod.example.invalid", "namespace": "shared"}}
 READS_LOGIN = {"envFrom": [{"secretRef": {"name": "login"}}]}
 TWO_SOURCES = [

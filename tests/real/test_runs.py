@@ -72,6 +72,7 @@ def test_a_wrong_option_names_its_fix(user, lab, tmp_path, args, said):
     assert user.labs() == []
 
 
+@pytest.mark.nightly
 def test_without_a_sandbox_the_lab_refuses_unless_told_otherwise(user, lab, root, tmp_path):
     cache = tmp_path / "cache"
     (cache / "tools").mkdir(parents=True)
@@ -109,6 +110,7 @@ def test_without_a_sandbox_the_lab_refuses_unless_told_otherwise(user, lab, root
     assert "the sandbox is off" in user.pytest("--lab-no-sandbox", **env).stdout
 
 
+@pytest.mark.nightly
 def test_a_failure_explains_itself_under_xdist_and_in_junit_with_secrets_masked(user, root):
     test = """
         from samples import *

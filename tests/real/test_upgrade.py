@@ -107,6 +107,7 @@ def test_the_outputs_show_a_shared_effect_once_and_no_secret(shared_user, upgrad
     assert PASSWORD not in comment + page + json.dumps(upgraded)
 
 
+@pytest.mark.nightly
 def test_a_kubernetes_upgrade_keeps_the_data_and_shows_a_removed_api(user):
     files = {
         "apps.yaml": text(*map(local, ["plain", "flow", "asks"])),
