@@ -48,8 +48,9 @@ def test_only_with_manual_sync_does_a_deny_window_let_a_person_through(lab):
     control.sync()
     message = "/status/operationState/message"
     eventually(lambda: control.field(message) == "Sync operation blocked by sync window")
+    control.refresh()  # an app's first operation says so for a moment even where it may pass
+    stays(lab, lambda: control.get("ConfigMap", "settings") is None)
     assert lab.observe("the blocked operation", control.phase) == "Running"
-    assert control.get("ConfigMap", "settings") is None
 
 
 def test_an_app_syncs_only_inside_its_allow_window_and_deny_beats_allow(lab):
