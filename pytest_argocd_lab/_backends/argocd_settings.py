@@ -1,5 +1,7 @@
 """What the lab sets in an Argo CD that it installs itself, alike on every backend."""
 
+import secrets
+
 from .._model.objects import Object, manifest
 from .._model.settings import Settings
 
@@ -40,6 +42,11 @@ def server_environment(settings: Settings) -> dict[str, str]:
     if not settings.for_check:
         return {}
     return {"ARGOCD_APPLICATION_NAMESPACES": "*", "ARGOCD_K8S_CLIENT_QPS": "500", **_NO_EVENTS}
+
+
+def session_key() -> dict[str, str]:
+    """For argocd-secret. Without it, the controller's cache misses every edit of argocd-cm."""
+    return {"server.secretkey": secrets.token_urlsafe(32)}
 
 
 def config_map_additions(settings: Settings) -> dict[str, str]:

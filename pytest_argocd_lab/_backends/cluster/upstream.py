@@ -22,6 +22,8 @@ def prepare(objects: list[Object], settings: Settings, labels: dict[str, str]) -
                 subject["namespace"] = namespace
         if (kind, name) == ("ConfigMap", "argocd-cm"):
             obj["data"] = {**obj.get("data", {}), **argocd_settings.config_map_additions(settings)}
+        if (kind, name) == ("Secret", "argocd-secret"):
+            obj["stringData"] = argocd_settings.session_key()
         if (kind, name) == ("StatefulSet", CONTROLLER):
             _set_variables(obj, argocd_settings.controller_environment(settings))
         prepared.append(obj)

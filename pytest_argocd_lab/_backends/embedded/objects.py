@@ -1,7 +1,6 @@
 """What Argo CD expects to find in its cluster, where no manifest installed it."""
 
 import json
-import secrets
 
 from ..._model.objects import CRD, Object, condition, labelled, manifest
 from ..._model.settings import Settings
@@ -91,7 +90,7 @@ def _installation(settings: Settings, version: str) -> list[Object]:
             "verbs": ["*"],
         },
     ]
-    session_key = {"server.secretkey": secrets.token_urlsafe(32)}
+    session_key = argocd_settings.session_key()
     return [
         manifest("v1", "Namespace", namespace),
         manifest("v1", "ServiceAccount", CONTROLLER, namespace),
