@@ -6,7 +6,7 @@ ServerSideDiff=true it also says beforehand what the result would be.
 """
 
 import pytest
-from lesson_tools import NO_RETRY, gadget_of_a_new_kind
+from lesson_tools import NO_RETRY, gadget_of_a_new_kind, stays
 
 from pytest_argocd_lab import eventually
 
@@ -80,10 +80,13 @@ def test_server_side_diff_sees_a_value_that_the_api_server_would_default(lab):
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = {"ports": ports}
     lab.apply(crd)
     lab.repo.commit({"gadget/gadget.yaml": gadget | {"ports": [{"port": 80}]}})
+    lab.repo.commit({"control/gadget.yaml": gadget | {"ports": [{"port": 80, "protocol": "TCP"}]}})
     app = lab.app("gadget", sync_options=SERVER_SIDE)
+    lab.app("control", sync_options=SERVER_SIDE).wait_for(sync="Synced")
 
     eventually(lambda: app.phase == "Succeeded")
-    eventually(lambda: [each["field"] for each in app.diff()] == ["/ports/0/protocol"])
+    app.refresh()
+    stays(lab, lambda: app.sync_status == "OutOfSync")
     assert app.field(f"{gadget['kind']}/gadget", "/ports/0/protocol") == "TCP"
     assert lab.observe("client-side", app.sync_status) == "OutOfSync"
     turn_on_server_side_diff(lab, app)
