@@ -21,9 +21,8 @@ pages: setup
 	$(BIN)/argocd-lab report build/pages -o build/pages/report.html --pages docs/lessons
 
 # A file's tests share what its fixtures made, so a file stays on one worker.
-# The grader's tests run the walkthrough.
 test: lint
-	$(BIN)/pytest -n 3 --dist loadfile -m 'not nightly and not walkthrough' $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m 'not nightly' $(ARGS)
 
 test-all: lint
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)

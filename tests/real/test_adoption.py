@@ -111,6 +111,7 @@ def test_the_hook_stops_a_commit_and_leaves_its_index_alone(author, root):
     assert author.git("status", "--short") == "M charts/web/values-prod.yaml"
 
 
+@pytest.mark.nightly
 def test_the_gitlab_job_writes_its_report(author, root):
     page = (root / "docs/ci.md").read_text()
     job = yaml.safe_load(re.search(r"```yaml\n(argocd-lab:.*?)```", page, re.DOTALL)[1])[

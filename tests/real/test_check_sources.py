@@ -68,6 +68,7 @@ def apps_on(kind, server):
     return wrapper | {f"apps/{kind}.yaml": text(*apps)}
 
 
+@pytest.mark.nightly
 def test_remote_sources_are_read_with_a_login_only_on_request_and_charts_again_offline(
     user, served
 ):

@@ -39,6 +39,7 @@ def test_the_next_run_cleans_up_a_damaged_lab_whose_keeper_is_dead(user):
     assert (user.labs(), user.processes()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_a_live_run_is_spared_whatever_its_process_ids_mean_here(user):
     waits = """
         import pathlib

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.nightly]
 
 
 def failed_steps(user, folder):
@@ -50,7 +50,6 @@ def test_the_walkthroughs_evidence_passes_and_grading_changes_nothing(learner):
     assert state_of(learner) == before
 
 
-@pytest.mark.nightly
 @pytest.mark.parametrize(
     ("step", "file", "key", "value"),
     [
@@ -92,7 +91,6 @@ def test_one_wrong_value_fails_its_step_and_gives_no_answer_away(
         assert record[key] not in failed[step]
 
 
-@pytest.mark.nightly
 @pytest.mark.parametrize(
     ("step", "app", "old", "new"),
     [
@@ -135,7 +133,6 @@ def test_files_with_a_bom_and_crlf_grade_the_same(learner, copy):
     assert failed_steps(learner, copy) == {}
 
 
-@pytest.mark.nightly
 def test_the_same_files_fail_where_the_work_was_not_done_and_the_page_does_the_work(
     learner, user, root
 ):
@@ -154,7 +151,6 @@ def test_the_same_files_fail_where_the_work_was_not_done_and_the_page_does_the_w
     assert "somebody's own work" in user.cli("lessons", "-m", "walkthrough").stdout
 
 
-@pytest.mark.nightly
 def test_a_second_run_clears_the_first_whose_evidence_then_fails(user):
     user.cli("up")
     for folder in ("first", "second"):
