@@ -4,7 +4,9 @@ import json
 
 import pytest
 from samples import chart_showing, config_map, deployment, obj, repository, text
-from upgrade_cases import FILES, PASSWORD, local
+from upgrade_cases import CRON_JOB, ENDPOINTS, FILES, PASSWORD, local
+
+from pytest_argocd_lab._model.version import Version
 
 TRACKING = ("tracking", None, "label", "annotation")
 FLOW_SCHEMA = obj(
@@ -122,6 +124,17 @@ def test_a_kubernetes_upgrade_keeps_the_data_and_shows_a_removed_api(user):
     assert fields(apps["asks"]) == [("/data/shown", "31", "34")]
     assert ("operation", None, "Succeeded", "Failed") in effects(apps["flow"])
     assert apps["flow"]["findings"][0]["resource"] == "FlowSchema/old"
+
+
+@pytest.mark.nightly
+def test_bisect_names_the_first_available_version_of_each_difference(user):
+    files = {"app.yaml": text(local("shop")), "shop/a.yaml": text(ENDPOINTS, CRON_JOB)}
+    repository(user, files)
+    done = user.cli("upgrade", "--argocd", "2.12.3", "3.3.6", "--bisect", "--json", expect=1)
+    [app] = json.loads(done.stdout)["apps"]
+    since = {each["topic"]: Version(each["since"]) for each in app["effects"]}
+    assert "3.0" <= since["managed"] == since["tracking"] <= "3.1.9"
+    assert "3.2" <= since["health"] <= "3.3.2"
 
 
 @pytest.mark.parametrize(
