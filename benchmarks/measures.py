@@ -48,7 +48,7 @@ def tests(_: Path) -> Samples:
     seconds, output = run([*PYTEST, "tests/lessons", "-m", CORE, "-n", "2", "-p", "memory"])
     yield from [("core lessons", seconds), ("core lessons, MiB", _memory(output))]
     plain = [*PYTEST, f"{HERE}/cases.py::test_no_lab", "-p", "no:pytest-kind"]
-    for _round in range(3):
+    for _round in range(10):
         yield "plugin", run(plain)[0] - run([*plain, "-p", "no:argocd-lab"])[0]
 
 

@@ -32,6 +32,7 @@ def write(results: list[Object], path: Path) -> Path:
         observations=grids.observations,
         with_code=_with_code,
         by_urgency=_by_urgency,
+        tally=_tally,
     )
     try:
         html = environment.get_template("page.html").render(_content(results))
@@ -84,10 +85,27 @@ def _content(results: list[Object]) -> Object:
 
 def _by_urgency(changes: list[Object]) -> list[Object]:
     def urgency(each: Object) -> tuple[bool, bool, bool]:
-        destroys_data = any(finding["stage"] == "prune" for finding in each["findings"])
-        return not destroys_data, each["compared"], each["change"] == "unchanged"
+        return not _destroys_data(each), each["compared"], each["change"] == "unchanged"
 
     return sorted(changes, key=urgency)
+
+
+def _tally(diff: Object) -> list[tuple[str, str]]:
+    """Returns the marks at the top of a diff's page. They are green only for exit status 0."""
+    every = [*diff["apps"], *diff["sets"]]
+    unknown = [not each["compared"] for each in every] + [not e["ok"] for e in diff["skipped"]]
+    counts = {
+        ("failed", "destroying data"): sum(map(_destroys_data, every)),
+        ("error", "not compared"): sum(unknown),
+        ("changed", "changed"): sum(each["change"] not in (None, "unchanged") for each in every),
+        ("changed", "announced"): len(diff.get("announced", ())),
+    }
+    marks = [(state, f"{count} {text}") for (state, text), count in counts.items() if count]
+    return marks or [("passed", "no change")]
+
+
+def _destroys_data(change: Object) -> bool:
+    return any(finding["stage"] == "prune" for finding in change["findings"])
 
 
 def _richness(steps: list[Object]) -> tuple[int, int]:
