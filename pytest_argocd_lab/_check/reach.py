@@ -1,6 +1,7 @@
 """Which apps a change can reach. In doubt, it reaches them."""
 
 import filecmp
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -48,7 +49,7 @@ class Reach:
 
         def has_changed(key: AppKey) -> bool:
             old, new = (specs.get(key) for _, specs in sides)
-            if not (old and new) or (old.manifest, old.cluster) != (new.manifest, new.cluster):
+            if not (old and new) or _text(old) != _text(new):
                 return True
             said = [each.inventory.statements.get(("Application", key), []) for each, _ in sides]
             if said[0] != said[1] or only(Finding, said[1]):
@@ -77,6 +78,10 @@ def render_both(before: Search, after: Search, keys: Iterable[AppKey]) -> None:
 def changed_files(earlier: Tree, tree: Tree) -> set[str]:
     old, new = set(earlier.files), set(tree.files)
     return (old ^ new) | {n for n in old & new if _differ(earlier.root / n, tree.root / n)}
+
+
+def _text(app: AppSpec) -> str:
+    return json.dumps([app.manifest, app.cluster], sort_keys=True)  # as data, 1 equals true
 
 
 def _differ(one: Path, other: Path) -> bool:

@@ -34,7 +34,7 @@ def changes(before: Resources, after: Resources, masker: Masker) -> Iterator[Res
 def _field(old: Object, new: Object, pointer: str) -> FieldChange:
     """Returns the change of a field. Where the mask would hide it, this marks it in `new`."""
     before, after = pointers.value_at(old, pointer), pointers.value_at(new, pointer)
-    if before == after:
+    if not any(pointers.differences(before, after)):
         after = f"{after} (changed)"
         pointers.replace_at(new, pointer, after)
     return FieldChange(pointer, before, after)

@@ -4,11 +4,13 @@ import base64
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
+from .._model.application import TRACKING_ID
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig, qualified_kind
-from .._project.rewrite import without_tracking
+from .._project.rewrite import remove_annotations
 
 Resources = dict[ResourceKey, Object]
 
@@ -32,8 +34,12 @@ def by_key(
 
 
 def normalized(manifest: Object) -> Object:
-    """Returns it without Argo CD's marks, and a Secret with its data as plain text."""
-    obj = without_tracking(manifest)
+    """Returns it without Argo CD's annotation, and a Secret with its data as plain text.
+
+    The instance label stays: it is the user's own, unless Argo CD tracks by label.
+    """
+    obj = deepcopy(manifest)
+    remove_annotations(obj, TRACKING_ID)
     metadata = dig(obj, "metadata", default={})
     for name in [each for each in ("labels", "annotations") if not metadata.get(each, True)]:
         del metadata[name]

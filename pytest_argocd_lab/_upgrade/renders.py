@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from .._check.lab import CheckLab
 from .._check.plan import Plan
@@ -10,6 +11,7 @@ from .._diff.side import Side
 from .._model.keys import AppKey
 from .._model.objects import Object
 from .._model.pipeline import Rendered
+from .._project.rewrite import without_tracking
 from .._render import uncached
 from .._render.renderer import side_by_side
 
@@ -17,7 +19,11 @@ from .._render.renderer import side_by_side
 class Renders:
     def __init__(self, lab: CheckLab, plan: Plan) -> None:
         self.plan, self.record = plan, lab.connection.record
-        self._first = {each.app.key: each.manifests or () for each in plan.apps}
+        self._apps = {
+            each.app.key: replace(each, manifests=each.manifests and _unmarked(each.manifests))
+            for each in plan.apps
+        }
+        self._first = {key: each.manifests or () for key, each in self._apps.items()}
         with_secrets = [
             key for key, own in self._first.items() if any(map(uncached.is_secret, own))
         ]
@@ -29,7 +35,7 @@ class Renders:
         return Side(
             self.plan.tree,
             self.plan.files,
-            self.plan.inventory,
+            replace(self.plan.inventory, apps=self._apps),
             with_secrets=lambda each: self._first[each.app.key],
             again=lambda each: self._second[each.app.key],
         )
@@ -45,11 +51,16 @@ class Renders:
 
     def _render(self, lab: CheckLab, keys: Collection[AppKey]) -> dict[AppKey, tuple[Object, ...]]:
         def render(each: Rendered) -> tuple[Object, ...]:
-            return tuple(uncached.render(lab.connection, each.rewritten or {}))
+            return _unmarked(uncached.render(lab.connection, each.rewritten or {}))
 
         apps = [self.plan.inventory.apps[key] for key in keys]
         done = side_by_side(render, apps, name=lambda each: each.app.key.name)
         return dict(zip(keys, done, strict=True))
+
+
+def _unmarked(manifests: Sequence[Object]) -> tuple[Object, ...]:
+    """Versions mark what they own in different ways, which is reported as an effect."""
+    return tuple(map(without_tracking, manifests))
 
 
 def _text(manifests: Sequence[Object]) -> list[str]:

@@ -38,8 +38,6 @@ def replace_at(obj: Any, pointer: str, value: Any) -> None:
 
 def differences(live: Any, desired: Any, pointer: str = "") -> Iterator[tuple[str, Any, Any]]:
     """Yields each pointer at which the two differ, with both values."""
-    if live == desired:
-        return
     if isinstance(live, dict) and isinstance(desired, dict):
         for key in {**desired, **live}:
             step = key.replace("~", "~0").replace("/", "~1")
@@ -47,7 +45,7 @@ def differences(live: Any, desired: Any, pointer: str = "") -> Iterator[tuple[st
     elif isinstance(live, list) and isinstance(desired, list) and len(live) == len(desired):
         for index, pair in enumerate(zip(live, desired, strict=True)):
             yield from differences(*pair, f"{pointer}/{index}")
-    else:
+    elif live != desired or isinstance(live, bool) != isinstance(desired, bool):  # as 1 == True
         yield pointer, live, desired
 
 

@@ -26,6 +26,7 @@ CLAIM = obj("v1", "PersistentVolumeClaim", "data", spec={"accessModes": ["ReadWr
 GOES = application("goes", "plain")
 GOES["metadata"]["finalizers"] = ["resources-finalizer.argocd.argoproj.io"]
 BLOB = 'printf "port: %v\\nsalt: %s" .Values.port (randAlpha 12)'
+TYPED = "{{ .Values | toJson }}"
 CERTIFICATE = (
     text(secret("tls-RANDOM", crt="CERT"))
     .replace("CERT", '{{ (genCA "ca" 1).Cert | quote }}')
@@ -36,7 +37,19 @@ ONLY_WITH_THE_CRD = (
     f"{text(config_map()).replace('blue', '{{ .Values.mode }}')}{{{{ end }}}}"
 )
 IN_ARGO_CD = {"destination": {"server": "https://kubernetes.default.svc", "namespace": "argocd"}}
-NAMES = "scaled plain respelt secret same-secret random beside-random store hostile".split()
+NAMES = "scaled plain respelt secret same-secret random beside-random store hostile label".split()
+
+
+def labelled(instance):
+    own = config_map()
+    own["metadata"]["labels"] = {"app.kubernetes.io/instance": instance}
+    return text(own)
+
+
+def typed(value):
+    return text(application("typed", source={"helm": {"valuesObject": {"mode": value}}}))
+
+
 BEFORE = {
     "apps/all.yaml": text(*map(application, NAMES)),
     "apps/goes.yaml": text(GOES),
@@ -55,6 +68,9 @@ BEFORE = {
     **chart_showing("beside-random", "port: 80\n", BLOB),
     "store/a.yaml": text(CLAIM, config_map()),
     "hostile/a.yaml": text(config_map()),
+    "label/a.yaml": labelled("blue"),
+    "apps/typed.yaml": typed(1),
+    **chart("typed", "", text(obj("a.test/v1", "Knob", "k", spec="X")).replace("X", TYPED)),
     "apps/crds.yaml": text(application("crds"), application("asks")),
     "crds/a.yaml": text(crd("Thing", "example.test")),
     **chart("asks", "mode: blue\n", ONLY_WITH_THE_CRD),
@@ -72,6 +88,8 @@ CHANGE = {
     "store/a.yaml": text(config_map()),
     "hostile/a.yaml": text(config_map(mode=HOSTILE)),
     "apps/goes.yaml": "",
+    "label/a.yaml": labelled("green"),
+    "apps/typed.yaml": typed(True),
 }
 
 
@@ -106,11 +124,18 @@ def test_only_the_apps_whose_manifests_differ_are_changed(apps):
         **dict.fromkeys("plain respelt same-secret random parent child dev".split(), "unchanged"),
         "crds": "unchanged",
         **dict.fromkeys("scaled secret beside-random store hostile asks".split(), "modified"),
+        **dict.fromkeys(["label", "typed"], "modified"),
         "qa": "added",
         "goes": "removed",
     }
     assert fields(apps["scaled"]) == [("/spec/replicas", 3, 0)]
     assert "-  replicas: 3\n+  replicas: 0" in apps["scaled"]["resources"][0]["diff"]
+
+
+def test_the_users_own_instance_label_and_true_in_place_of_1_are_changes(apps):
+    label = "/metadata/labels/app.kubernetes.io~1instance"
+    assert fields(apps["label"]) == [(label, "blue", "green")]
+    assert str(fields(apps["typed"])[-1]) == "('/spec/mode', 1, True)"
 
 
 def test_a_random_value_is_named_and_hides_no_change_beside_it(apps):
