@@ -7,7 +7,7 @@ between the two sides also differs within one.
 import json
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -19,6 +19,8 @@ from .resources import Resources
 RANDOM = "<random>"
 _PEM_BODY = re.compile(r"(?<=-----\n)[\w+/=\s]+(?=-----END)")  # parts of it repeat by chance
 _WORD = re.compile(r"[a-zA-Z0-9+/=]{4,}")
+# With all that an encoding, a hash or a time may hold, so that each of those is one token.
+_TOKEN = re.compile(r"[\w+/=.:-]+")
 
 Twice = tuple[Resources, Resources]
 
@@ -43,15 +45,33 @@ def without_random(
 
 
 def _has_changed(before: list[Any], after: list[Any]) -> bool:
-    """Whether both renders of one side have a line or a word that neither of the other has."""
-    old, new = ([_pieces(value) for value in side] for side in (before, after))
+    """Whether the two renders of each side agree on something that differs between the sides."""
+    sides = [list(map(_text, side)) for side in (before, after)]
+    if len({"".join(sorted(text)) for side in sides for text in side}) == 1:
+        return False  # only the order is random, and a side may well repeat that by chance
+    return _has_other_words(sides) or _has_other_tokens(sides)
+
+
+def _text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, indent=0, sort_keys=True)
+    return _PEM_BODY.sub("", text)
+
+
+def _has_other_words(sides: list[list[str]]) -> bool:
+    """Looks at lines and at words that are too long to repeat by chance, wherever they stand."""
+    old, new = ([{*text.split("\n"), *_WORD.findall(text)} for text in side] for side in sides)
     return bool((old[0] & old[1]) - new[0] - new[1] or (new[0] & new[1]) - old[0] - old[1])
 
 
-def _pieces(value: Any) -> set[str]:
-    text = value if isinstance(value, str) else json.dumps(value, indent=0, sort_keys=True)
-    text = _PEM_BODY.sub("", text)
-    return {*text.split("\n"), *_WORD.findall(text)}
+def _has_other_tokens(sides: list[list[str]]) -> bool:
+    """Looks at punctuation and at tokens of any length, if the random part has no punctuation."""
+    old, new = ([sorted(_TOKEN.sub("", text)) for text in side] for side in sides)
+    if old[0] != old[1] or new[0] != new[1]:
+        return False
+    tokens = [list(map(_TOKEN.findall, side)) for side in sides]
+    steady = [Counter(a for a, b in zip(*side, strict=False) if a == b) for side in tokens]
+    seen = [Counter(first) | Counter(second) for first, second in tokens]
+    return old != new or bool(steady[0] - seen[1] and steady[1] - seen[0])
 
 
 def _with_steady_names(first: Resources, second: Resources) -> Twice:

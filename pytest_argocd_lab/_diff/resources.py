@@ -2,10 +2,11 @@
 
 import base64
 import json
+import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 from .._model.application import TRACKING_ID
 from .._model.keys import ResourceKey
@@ -20,7 +21,7 @@ def by_key(
 ) -> Resources:
     """Returns the resources. `namespace` is the app's, for those that name none."""
     resources: Resources = {}
-    for obj in sorted(map(normalized, manifests), key=lambda o: json.dumps(o, sort_keys=True)):
+    for obj in sorted(map(normalized, manifests), key=_order):
         key = ResourceKey.of(obj, namespace=namespace)
         if not is_namespaced(key.qualified_kind):
             key = replace(key, namespace="")
@@ -31,6 +32,11 @@ def by_key(
             key = replace(key, name=f"{name} ({number})")
         resources[key] = obj
     return resources
+
+
+def _order(obj: Object) -> str:
+    """Resources of one name keep their order, since the last wins. The nameless have none."""
+    return "" if dig(obj, "metadata", "name") else json.dumps(obj, sort_keys=True)
 
 
 def normalized(manifest: Object) -> Object:
@@ -46,14 +52,19 @@ def normalized(manifest: Object) -> Object:
     if qualified_kind(obj) == "Secret":
         data, plain = obj.pop("data", None) or {}, obj.pop("stringData", None) or {}
         if isinstance(data, dict) and isinstance(plain, dict):
-            obj["data"] = {name: _decoded(value) for name, value in data.items()} | plain
+            obj["data"] = dict(_decoded(*entry) for entry in data.items()) | plain
         else:
             obj["data"] = {"(not a map)": json.dumps([data, plain])}
+    if qualified_kind(obj) in ("ConfigMap", "Secret") and isinstance(obj.get("data"), dict):
+        # Here a key with no value is stored as an empty text, and is not left out.
+        obj["data"] = {name: "" if value is None else value for name, value in obj["data"].items()}
     return obj
 
 
-def _decoded(value: object) -> object:
-    with suppress(ValueError, TypeError):
-        encoded = str(value).replace("\n", "")
-        return base64.b64decode(encoded, validate=True).decode(errors="backslashreplace")
-    return value
+def _decoded(name: str, value: Any) -> tuple[str, Any]:
+    """Returns an entry of a Secret's data. Plain text there differs from the same in stringData."""
+    try:
+        encoded = re.sub(r"[\r\n]", "", "" if value is None else value)
+        return name, base64.b64decode(encoded, validate=True).decode(errors="backslashreplace")
+    except (ValueError, TypeError):
+        return f"{name} (not base64)", value

@@ -24,7 +24,8 @@ def render(lab: Connection, app: Object) -> list[Object]:
             cache.delete(key)
         shown = renderer.render(lab, app)[0]
         entries = [json.loads(cache.get(key)) for key in _of_app(cache.keys(pattern), app)]
-    texts = [t for each in entries for t in dig(each, "manifestResponse", "manifests", default=[])]
+    of_sources = [dig(each, "manifestResponse", "manifests", default=[]) for each in entries]
+    texts = [text for own in sorted(of_sources) for text in own]  # the keys come in any order
     secrets = [obj for obj in map(json.loads, texts) if obj and is_secret(obj)]
     others = [obj for obj in shown if not is_secret(obj)]
     if not entries or len(secrets) + len(others) != len(shown):
