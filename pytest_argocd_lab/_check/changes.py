@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from .._model import application as read
 from .._model.findings import Finding, Note, NotJudged, Stage, Statement
 from .._model.keys import AppKey, ResourceKey, argo_key
-from .._model.objects import dig
+from .._model.objects import CRD, dig, qualified_kind
 from .._model.pipeline import Rendered
 from .._model.results import AppResult
 from .judge import result_of
@@ -73,6 +73,7 @@ def _resources(rendered: Rendered) -> dict[ResourceKey, bool]:
         ResourceKey.of(each, rendered.app.cluster, namespace): "Delete=false"
         in read.annotation(each, read.SYNC_OPTIONS)
         or read.annotation(each, "helm.sh/resource-policy") == "keep"
+        or qualified_kind(each) == CRD
         for each in rendered.manifests or ()
         if not (
             read.annotation(each, "argocd.argoproj.io/hook")

@@ -15,6 +15,10 @@ _TAKES_WITH_IT = {
     "PersistentVolume": "its data, unless its reclaim policy is Retain",
     CRD: "every object of its kind",
 }
+_ABOUT_A_CRD = (
+    " That holds only if it bears the app's tracking label or annotation. Argo CD puts none on a "
+    "CRD, but a chart may."
+)
 
 
 def losses(app: Object, removed: Resources, staying: Collection[ResourceKey]) -> Iterator[Finding]:
@@ -24,6 +28,7 @@ def losses(app: Object, removed: Resources, staying: Collection[ResourceKey]) ->
         is_kept = key in staying or "Prune=false" in read.annotation(obj, read.SYNC_OPTIONS)
         if key.qualified_kind in _TAKES_WITH_IT and not is_kept:
             message = f"{when} deletes it, and with it {_TAKES_WITH_IT[key.qualified_kind]}."
+            message += _ABOUT_A_CRD * (key.qualified_kind == CRD)
             fix = "To keep it, give it the sync option Prune=false in a change of its own first."
             yield Finding(Stage.PRUNE, key, message, fix)
 

@@ -3,7 +3,17 @@
 import json
 
 import pytest
-from samples import URL, application, chart_showing, config_map, deployment, obj, repository, text
+from samples import (
+    URL,
+    application,
+    chart_showing,
+    config_map,
+    crd,
+    deployment,
+    obj,
+    repository,
+    text,
+)
 
 FINALIZER = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
 LOCAL = {"server": "https://kubernetes.default.svc"}
@@ -127,6 +137,7 @@ def test_from_sees_deleted_and_renamed_apps_submodules_and_new_hashes(user):
                 for name in ("doomed", "orphan", "moved", "kept")
             },
             "kept/b.yaml": text(protected),
+            "doomed/b.yaml": text(crd("Thing", "example.test")),
             "hashed/web.yaml": text(deployment(envFrom=[{"configMapRef": {"name": "env"}}])),
             "hashed/kustomization.yaml": generating("info"),
             "apps/doomed.yaml": app("doomed", "doomed", **FINALIZER),
@@ -150,7 +161,7 @@ def test_from_sees_deleted_and_renamed_apps_submodules_and_new_hashes(user):
     )
     apps = check(user, "apps", "--from=main", "--apply=live.yaml", expect=1)
     assert {name for name, each in apps.items() if each["ok"]} == {"orphan", "new-name", "hashed"}
-    assert "go with it: ConfigMap/settings" in said(apps["doomed"], "findings")
+    assert "go with it: ConfigMap/settings." in said(apps["doomed"], "findings")
     assert "renames the Application old-name to new-name" in said(apps["old-name"], "findings")
     assert "its resources stay" in said(apps["orphan"], "notes")
     assert [each["resource"] for each in apps["vendor"]["findings"]] == ["ConfigMap/gone"]
