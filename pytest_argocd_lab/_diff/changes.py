@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from .._model import application as read
 from .._model.comparison import Change, FieldChange, ResourceChange
 from .._model.objects import Object, qualified_kind
 from .._util import pointers
@@ -44,6 +45,8 @@ def _masked(obj: Object, masker: Masker) -> Object:
     masked: Object = masker.value(obj)
     if qualified_kind(obj) == "Secret":
         masked["data"] = dict.fromkeys(obj["data"], MASK)
+        if read.annotation(obj, read.LAST_APPLIED):  # an exported Secret has its data there too
+            masked["metadata"]["annotations"][read.LAST_APPLIED] = MASK
     return masked
 
 

@@ -1,12 +1,14 @@
 """One diff from end to end: find and render the apps of two trees, and compare them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 from .._check.changes import about_removal
 from .._check.find import Search
+from .._check.inventory import Inventory, KindAndKey
 from .._check.judge import presentable
 from .._check.lab import CheckLab
 from .._check.operators import scopes
@@ -59,16 +61,25 @@ def compare(
         old, new = search_both()
     if may_lose_data(old.inventory.apps, new.inventory.apps):  # unless another app has it too
         render_both(old, new, new.inventory.unrendered)
+    render_both(old, new, _apps_of_changed_sets(old.inventory, new.inventory))  # for their secrets
     before, after = (Side(e.tree, e.files, e.inventory, anew, anew) for e in (old, new))
     return compare_sides(before, after, lab, request)
 
 
+def _apps_of_changed_sets(old: Inventory, new: Inventory) -> list[AppKey]:
+    both = old.sets.keys() & new.sets.keys()
+    changed = {key for key in both if differ(_own(old.sets[key].spec), _own(new.sets[key].spec))}
+    return [k for k, app in new.unrendered.items() if replace(k, name=app.set or "") in changed]
+
+
 def compare_sides(before: Side, after: Side, lab: CheckLab, request: Request) -> Comparison:
     comparer = _Comparer(lab, before, after, request)
-    keys = sorted(before.apps.keys() | after.apps.keys())
-    apps = side_by_side(
-        comparer.app, keys, lambda key: key.name, partial(lab.progress, "comparing")
-    )
+    depths = {key: each.app.depth for key, each in sorted((before.apps | after.apps).items())}
+    apps: list[AppChange] = []
+    for depth in sorted(set(depths.values()), reverse=True):  # children first, for their secrets
+        keys = [key for key in depths if depths[key] == depth]
+        tell = partial(lab.progress, "comparing")
+        apps += side_by_side(comparer.app, keys, lambda key: key.name, tell)
     apps += map(comparer.unchanged, after.inventory.unrendered.values())
     apps.sort(key=lambda each: each.key)
     sets = map(comparer.app_set, sorted(before.sets.keys() | after.sets.keys()))
@@ -83,6 +94,8 @@ class _Comparer:
         self._logins = [{"password": login.password} for login in request.sources.logins]
         self._is_namespaced = scopes(lab, [before.inventory, after.inventory])
         self._staying = cache(self._find_staying)
+        # A parent or a set may hold the value that its child puts into a Secret.
+        self._secrets_below: dict[KindAndKey, list[Object]] = defaultdict(list)
 
     def app(self, key: AppKey) -> AppChange:
         old, new = self._before.apps.get(key), self._after.apps.get(key)
@@ -101,11 +114,15 @@ class _Comparer:
         if is_compared and old:
             statements += self._losses(old, new, {k: before[k] for k in before.keys() - after})
         statements += self._after.doubts(key)
+        below = self._secrets_below["Application", key]
+        secrets = [*filter(uncached.is_secret, [*before.values(), *after.values()]), *below]
+        for spec in filter(None, specs):
+            self._pass_up(secrets, spec)
         before, after = _own(specs[0]) | before, _own(specs[1]) | after
         resources: tuple[ResourceChange, ...] = ()
         if statements or differ(before, after):
             apps = [each.rewritten or each.app.manifest for each in present]
-            also = [*self._logins, *before.values(), *after.values()]
+            also = [*self._logins, *below, *before.values(), *after.values()]
             masker = masker_for(self._lab.workspace, *apps, also=also)
             resources = tuple(changes(before, after, masker))
             side = self._after if new else self._before
@@ -123,10 +140,17 @@ class _Comparer:
             for side in (self._before, self._after)
         )
         before, after = _own(old), _own(new)
-        masker = Masker(secrets_in([*self._logins, *before.values(), *after.values()]))
+        below = self._secrets_below["ApplicationSet", key]
+        masker = Masker(secrets_in([*self._logins, *below, *before.values(), *after.values()]))
         statements = [masker.statement(s) for s in self._obstacles("ApplicationSet", old, new)]
         resources = tuple(changes(before, after, masker))
         return self._result(old, new, resources, statements, is_compared=not statements)
+
+    def _pass_up(self, secrets: list[Object], spec: AppSpec) -> None:
+        if spec.parent:
+            self._secrets_below["Application", spec.parent].extend(secrets)
+        if spec.set:
+            self._secrets_below["ApplicationSet", replace(spec.key, name=spec.set)].extend(secrets)
 
     def _obstacles(self, kind: str, old: AppSpec | None, new: AppSpec | None) -> list[Statement]:
         """Returns what keeps an app or a set from being compared."""

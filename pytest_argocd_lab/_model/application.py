@@ -9,6 +9,7 @@ from .objects import Object, dig
 IN_CLUSTER = "https://kubernetes.default.svc"
 REFRESH = "argocd.argoproj.io/refresh"
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"

@@ -9,7 +9,7 @@ from .._model.app_sets import CLUSTER_LABEL
 from .._model.config import Cluster
 from .._model.objects import Object, dig
 
-_OF_THE_SECRET_ITSELF = ("kubectl.kubernetes.io/last-applied-configuration", read.TRACKING_ID)
+_OF_THE_SECRET_ITSELF = (read.LAST_APPLIED, read.TRACKING_ID)
 
 
 def is_cluster_secret(obj: Object) -> bool:

@@ -12,8 +12,6 @@ from .._model import application as read
 from .._model.objects import Object, dig
 from .._model.pipeline import Rewrite, SourceMap
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-
 
 def with_dry_source(original: Object) -> Object:
     """Returns the app with its hydrator's dry source as its source, which renders the same."""
@@ -35,7 +33,7 @@ def rewrite(original: Object, source_map: SourceMap) -> tuple[Object, list[Rewri
         "metadata": {key: deepcopy(metadata[key]) for key in kept if metadata.get(key)},
         "spec": deepcopy(with_dry_source(original)["spec"]),
     }
-    remove_annotations(app, _LAST_APPLIED)
+    remove_annotations(app, read.LAST_APPLIED)
     spec, rewrites = app["spec"], []
     if "sourceHydrator" in original["spec"] and "sourceHydrator" not in spec:
         rewrites.append(

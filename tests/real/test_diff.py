@@ -13,6 +13,7 @@ from samples import (
     config_map,
     crd,
     deployment,
+    elements,
     in_git,
     obj,
     repository,
@@ -166,6 +167,32 @@ def test_a_parent_that_no_longer_renders_does_not_remove_its_children(owner, don
     assert output.startswith("2 apps against main: 2 not compared")
     assert "[generation]" in output
     assert "removed" not in output
+
+
+def test_a_parent_and_a_set_hide_what_their_children_put_into_a_secret(user):
+    def apps(word):
+        def helm(value):
+            return {"helm": {"parameters": [{"name": "any", "value": value}]}}
+
+        listed = elements("dev", "qa", any="Zq9of-an-unchanged-app")
+        listed["list"]["elements"][0]["any"] = f"{word}-of-a-set"
+        envs = app_set("envs", [listed], "{{.env}}", "vault", source=helm("{{.any}}"))
+        return {"children/a.yaml": text(application("child", "vault", helm(word)), envs)}
+
+    exported = secret("exported")
+    exported["metadata"]["annotations"] = {
+        "kubectl.kubernetes.io/last-applied-configuration": '{"data": {"a": "WnE5eA=="}}'
+    }
+    vault = chart("vault", "", text(secret(any="X")).replace("X", "{{ .Values.any }}"))
+    parent = {"parent.yaml": text(application("parent", "children", **IN_ARGO_CD))}
+    repository(user, parent | vault | apps(OLD))
+    user.git("add", ".")
+    user.git("commit", "-m", "Before")
+    user.write(apps(NEW) | {"children/b.yaml": text(exported)})
+    output = user.cli("diff", expect=1).stdout
+    assert output.startswith("4 apps against the merge base")
+    assert "set envs: modified" in output
+    assert ("Zq9" in output, "WnE5" in output) == (False, False)
 
 
 def test_no_change_is_exit_0_and_no_merge_base_is_a_wrong_call(user):
