@@ -232,6 +232,7 @@ def test_diff_names_the_field_and_its_writer_and_hides_secrets(lab):
         "desired": 1,
         "manager": "kubectl",
     } in found
+    app.wait_for(health="Healthy")  # the edits began a rollout, which is a finding until it ends
     findings = app.diagnose()
     assert {(each["stage"], each["resource"]) for each in findings} == {
         ("drift", "Deployment/web"),
