@@ -22,7 +22,7 @@ pages: setup
 
 # A file's tests share what its fixtures made, so a file stays on one worker.
 test: lint
-	$(BIN)/pytest -n 3 --dist loadfile -m 'not nightly' $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m 'not nightly and not walkthrough' $(ARGS)
 
 test-all: lint
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)

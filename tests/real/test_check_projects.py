@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from check_cases import project
 from samples import application, config_map, obj, repository, text
 
@@ -74,6 +75,7 @@ def test_global_projects_source_namespaces_and_service_accounts(user):
     assert "no matching service account" in found["no-account"][0]["message"]
 
 
+@pytest.mark.nightly
 def test_one_lab_evaluates_two_trees_with_a_reset_between(user, tmp_path):
     repository(user, {"app.yaml": text(application("shop"))})
     (tmp_path / "own").mkdir()

@@ -8,7 +8,7 @@ import pytest
 from pytest_argocd_lab._model.lessons import LESSONS
 
 WITH_A_PAGE = [
-    pytest.param(name, marks=() if name in ("waves", "appsets") else pytest.mark.nightly)
+    pytest.param(name, marks=() if name == "waves" else pytest.mark.nightly)
     for name in LESSONS
     if name != "walkthrough"
 ]

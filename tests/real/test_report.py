@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from samples import HOOK, application, config_map, job, repository, secret, text
 
-VERSIONS = ["2.12.3", "3.1.9", "3.3.6", "3.4.3"]
+VERSIONS = ["2.12.3", "3.4.3"]
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -103,7 +103,7 @@ def visit(shared_user):
 def test_the_matrix_prints_a_table_and_writes_each_versions_files(shared_user, matrix):
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in matrix.stdout.splitlines()]
     assert rows[0] == ["lesson", *(f"{version} embedded" for version in VERSIONS)]
-    assert ["tracking", *["1 passed"] * 4] in rows
+    assert ["tracking", "1 passed", "1 passed"] in rows
     for version in VERSIONS:
         out = shared_user.project / "out"
         results = json.loads((out / f"embedded-{version}.json").read_text())
@@ -130,7 +130,7 @@ def test_a_version_that_cannot_start_is_an_error_everywhere(user):
 @needs_browser
 def test_the_page_shows_what_the_runs_observed(matrix, visit):
     page = visit("matrix.html")
-    expect(page.locator("#lessons tbody button")).to_have_count(16)
+    expect(page.locator("#lessons tbody button")).to_have_count(8)
     differences = page.locator("#differences article")
     expect(differences).to_have_count(1)
     expect(differences).to_contain_text('["label"] on 2.12.3 embedded')

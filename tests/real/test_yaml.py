@@ -11,6 +11,8 @@ from pytest_argocd_lab import LabError
 from pytest_argocd_lab._tools import catalog
 from pytest_argocd_lab._util import documents
 
+pytestmark = pytest.mark.nightly
+
 WORDS = (
     "y N yes NO on Off true FALSE tRue ~ null NULL nUll = 2030-01-02 12:30 0x_ 0b1_0 -0o17 "
     ".5 1. 1e3 08"
