@@ -6,9 +6,11 @@ from samples import (
     application,
     chart_showing,
     config_map,
+    crd,
     deployment,
     job,
     obj,
+    project,
     secret,
     text,
     wave,
@@ -16,29 +18,6 @@ from samples import (
 
 ARGO = "argoproj.io/v1alpha1"
 GADGET = obj("toys.test/v1", "Gadget", "gadget")
-
-
-def crd(group, kind):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
-    spec = {
-        "group": group,
-        "scope": "Namespaced",
-        "names": {"kind": kind, "plural": f"{kind.lower()}s"},
-        "versions": [version],
-    }
-    return obj(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{kind.lower()}s.{group}", spec=spec
-    )
-
-
-def project(name, **spec):
-    own = {
-        "sourceRepos": ["https://git.example.invalid/team/*"],
-        "destinations": [{"server": "https://prod.*", "namespace": "*"}],
-    }
-    own["clusterResourceWhitelist"] = [{"group": "", "kind": "Namespace"}]
-    return obj(ARGO, "AppProject", name, spec=own | spec)
 
 
 def helm(name, **options):
@@ -204,7 +183,7 @@ PLAIN = {
     ],
     "z-brings-crd": [
         config_map("first", HOOK),
-        crd("toys.test", "Gadget")
+        crd("Gadget", "toys.test")
         | {"metadata": {"name": "gadgets.toys.test", "annotations": wave(1)}},
         job("sleep 2"),
     ],
@@ -237,7 +216,7 @@ FILES = {
     "empty/README.md": "nothing\n",
     "plain/local.yaml": text(config_map(port=80)),
     ".gitignore": "local.yaml\n",
-    "crds.yaml": text(crd("cert-manager.io", "Certificate")),
+    "crds.yaml": text(crd("Certificate", "cert-manager.io")),
 }
 APPS = [
     *(application(name) for name in PLAIN),

@@ -64,6 +64,15 @@ def crd(kind, group, **more):
     return obj("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec | more)
 
 
+def project(name, **spec):
+    own = {
+        "sourceRepos": ["https://git.example.invalid/team/*"],
+        "destinations": [{"server": "https://prod.*", "namespace": "*"}],
+    }
+    own["clusterResourceWhitelist"] = [{"group": "", "kind": "Namespace"}]
+    return obj("argoproj.io/v1alpha1", "AppProject", name, spec=own | spec)
+
+
 def application(name, path=None, source=None, **spec):
     own = {
         "project": "default",

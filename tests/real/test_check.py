@@ -4,7 +4,7 @@ import hashlib
 import json
 
 import pytest
-from check_cases import APPS, ARGO, FAULTS, FILES, HEALTHY, project
+from check_cases import APPS, ARGO, FAULTS, FILES, HEALTHY
 from samples import (
     URL,
     application,
@@ -12,6 +12,7 @@ from samples import (
     config_map,
     deployment,
     obj,
+    project,
     repository,
     text,
     wave,

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from check_cases import project
-from samples import application, config_map, obj, repository, text
+from samples import application, config_map, obj, project, repository, text
 
 from pytest_argocd_lab._check import lab as check_lab
 from pytest_argocd_lab._check.evaluate import evaluate

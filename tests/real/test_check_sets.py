@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from check_cases import IN_CLUSTER, project
+from check_cases import IN_CLUSTER
 from samples import (
     app_set,
     application,
@@ -14,6 +14,7 @@ from samples import (
     elements,
     in_git,
     obj,
+    project,
     repository,
     text,
     wave,
