@@ -20,11 +20,14 @@ def regenerate(lab: Connection, name: str, timeout: float) -> Object:
         path = f"{lab.kube.path(APPLICATION_SET, name, lab.namespace)}/status"
         cleared: Object = {"status": {"conditions": []}}
         lab.kube.call("PATCH", path, cleared, content_type="application/merge-patch+json")
-    # The value differs each time, since a failed attempt leaves the annotation in place.
-    request = {app_sets.REFRESH: read_set(lab, name)["metadata"]["resourceVersion"]}
-    lab.kube.patch(APPLICATION_SET, name, lab.namespace, {"metadata": {"annotations": request}})
-    for _ in attempts(timeout, longest=0.05):
+    ask_again_at = 0.0
+    for spent in attempts(timeout, longest=0.05):
         lab.folder.raise_if_down()
+        if spent >= ask_again_at:
+            # The controller writes its own updates back into its cache, where one can overwrite a
+            # request that came just then. The pauses grow, so that a slow generation can finish.
+            ask_again_at = 2 * spent + 3
+            _ask_for_refresh(lab, name)
         if _has_answered(app_set := read_set(lab, name)):
             lab.folder.refuse_full_disk(app_sets.error(app_set).get("message", ""))
             return app_set
@@ -34,6 +37,12 @@ def regenerate(lab: Connection, name: str, timeout: float) -> Object:
 def generated_apps(lab: Connection, app_set: Object) -> list[Object]:
     apps = lab.kube.list(APPLICATION, lab.namespace)
     return [app for app in apps if app_sets.is_owned_by(app, app_set)]
+
+
+def _ask_for_refresh(lab: Connection, name: str) -> None:
+    # The value differs each time, since a failed attempt leaves the annotation in place.
+    request = {app_sets.REFRESH: read_set(lab, name)["metadata"]["resourceVersion"]}
+    lab.kube.patch(APPLICATION_SET, name, lab.namespace, {"metadata": {"annotations": request}})
 
 
 def _has_answered(app_set: Object) -> bool:
