@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._client import goals
-from .._client.changes import changes
 from .._client.handle import Handle
+from .._client.object_history import changes
 from .._client.settle import Wait, settle
-from .._model import application as read
+from .._model import application
 from .._model.errors import LabError
 from .._model.findings import findings_by_stage
 from .._model.objects import APPLICATION, Object, dig
@@ -43,18 +43,18 @@ class App:
     @logged
     def sync_status(self) -> str | None:
         """Synced, OutOfSync or Unknown; None until Argo CD has looked at it."""
-        return read.sync_status(self._handle.read())
+        return application.sync_status(self._handle.read())
 
     @property
     @logged
     def health(self) -> str | None:
-        return read.health(self._handle.read())
+        return application.health(self._handle.read())
 
     @property
     @logged
     def phase(self) -> str | None:
         """That of its last operation; None if it has had none."""
-        return read.phase(self._handle.read())
+        return application.phase(self._handle.read())
 
     @property
     @logged
@@ -95,7 +95,7 @@ class App:
         for _ in attempts(DEFAULT_TIMEOUT):
             if found := lab.kube.get(APPLICATION, name, lab.namespace):
                 return self._adopt(found)
-        seen = read.state_line(self._handle.read())
+        seen = application.state_line(self._handle.read())
         raise AssertionError(f"wanted the Application {name}, but {self.name} is {seen}")
 
     @logged
@@ -132,9 +132,9 @@ class App:
         """Waits for a failed operation or attempt, or an error condition. Returns its message."""
         __tracebackhide__ = True
         app = self._wait(goals.failed, "a failure", timeout)
-        messages = [entry["message"] for entry in read.errors(app)]
-        if read.has_failed_attempt(app):
-            messages.append(read.operation_state(app).get("message", ""))
+        messages = [entry["message"] for entry in application.errors(app)]
+        if application.has_failed_attempt(app):
+            messages.append(application.operation_state(app).get("message", ""))
         return "\n".join(messages)
 
     @logged
@@ -148,7 +148,11 @@ class App:
     ) -> None:
         """Refreshes until each status that is named is so."""
         __tracebackhide__ = True
-        wanted = {read.sync_status: sync, read.health: health, read.phase: phase}
+        wanted = {
+            application.sync_status: sync,
+            application.health: health,
+            application.phase: phase,
+        }
         if not any(wanted.values()):
             raise LabError('Name what to wait for, as in wait_for(sync="OutOfSync").')
         for _ in attempts(timeout):
@@ -163,13 +167,13 @@ class App:
 
     @logged
     def refresh(self, hard: bool = False) -> None:
-        """Returns once Argo CD has compared again. A hard refresh renders again too."""
+        """Return once Argo CD has compared again. A hard refresh renders again too."""
         __tracebackhide__ = True
         self._handle.refresh(hard)
 
     @logged
     def sync(self, prune: bool = False) -> None:
-        """Returns once Argo CD has begun a manual sync. Follow it with a wait."""
+        """Return once Argo CD has begun a manual sync. Follow it with a wait."""
         __tracebackhide__ = True
         self._handle.sync(prune)
         self._handle.await_operation()
@@ -204,7 +208,7 @@ class App:
     @logged
     def diff(self) -> builtins.list[dict[str, Any]]:
         """Each field in which the cluster differs from the render, and who last wrote it."""
-        from .._client.diff import diff
+        from .._client.live_diff import diff
         from .._output.statements import difference_data
 
         app = self._handle.refresh()
@@ -220,8 +224,8 @@ class App:
     @logged
     def diagnose(self) -> builtins.list[dict[str, Any]]:
         """The findings that `argocd-lab check` would give for the app as it stands."""
-        from .._check.judge import diagnose_app
         from .._output.statements import finding_data
+        from .._sync.judging import diagnose_app
 
         app = self._handle.refresh()
         statements = diagnose_app(self._handle, app, self._masker(app))
@@ -245,7 +249,7 @@ class App:
     @logged
     def render_record(self) -> dict[str, Any]:
         """The inputs and the digest of the present render. It holds no value of any kind."""
-        from .._render.record import render_record
+        from .._render.render_record import render_record
 
         return render_record(self._handle)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._client.app_sets import generated_apps, read_set, regenerate
+from .._client.set_controller import generated_apps, read_set, regenerate
 from .._client.workspace import Workspace
 from .._model import app_sets
 from .._model.messages import clean_message
@@ -33,7 +33,7 @@ class AppSet:
 
     @logged
     def apps(self) -> dict[str, App]:
-        """Returns the set's Applications by name, but for those that are being deleted."""
+        """Return the set's Applications by name, but for those that are being deleted."""
         return self._apps_of(read_set(self._lab, self.name))
 
     @logged
@@ -48,7 +48,7 @@ class AppSet:
 
     @logged
     def refresh(self) -> None:
-        """Returns once the controller has generated anew, or has failed to."""
+        """Return once the controller has generated anew, or has failed to."""
         __tracebackhide__ = True
         self._regenerate(DEFAULT_TIMEOUT)
 

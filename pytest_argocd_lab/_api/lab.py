@@ -13,10 +13,10 @@ from .._client.workspace import Workspace
 from .._model.application import IN_CLUSTER, is_argo
 from .._model.config import Cluster
 from .._model.errors import LabError
-from .._model.needs import SIMULATED_NODE
+from .._model.lab_needs import SIMULATED_NODE
 from .._model.objects import Object, dig, manifest, merge_patch
 from .._model.version import Version
-from .._project.applications import applications_among
+from .._repo.application_shapes import applications_among
 from .._util import documents
 from .._util.call_log import Call, logged
 from .app import App

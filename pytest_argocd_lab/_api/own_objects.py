@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from .._client.clusters import register_again
+from .._client.cluster_secrets import register_again
 from .._client.handle import Handle
 from .._client.workspace import Workspace
 from .._model import app_sets, application
@@ -12,11 +12,11 @@ from .._model.config import Cluster
 from .._model.errors import LabError
 from .._model.objects import PROJECT, Object, dig
 from .._model.pipeline import SourceMap
-from .._project import stand_ins
-from .._project.rewrite import rewrite, rewrite_set, set_sources
-from .._project.source_map import map_to_test_repo, sources_of
+from .._sources.rewrite import rewrite, rewrite_set, set_sources
+from .._sources.serving import map_to_test_repo, sources_of
 from .._state.folder import OWNER_LABEL
 from .._util.waiting import attempts
+from . import stand_ins
 
 _NOT_YET_KNOWN = ("which does not exist", "no clusters with this name", "not found")
 

@@ -60,7 +60,7 @@ def config_map_additions(settings: Settings) -> dict[str, str]:
 
 
 def open_project(name: str, namespace: str, **more: object) -> Object:
-    """Returns a project that permits everything, like the `default` of a new Argo CD."""
+    """Return a project that permits everything, like the `default` of a new Argo CD."""
     spec = {
         "sourceRepos": ["*"],
         "destinations": [{"server": "*", "namespace": "*"}],

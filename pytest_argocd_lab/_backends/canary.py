@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable
 
-from .._model import application as read
+from .._model import application
 from .._model.errors import LabError
 from .._model.objects import APPLICATION, Object, dig, labelled, manifest
 from .._state.access import INIT_REPO, LabAccess
@@ -56,7 +56,7 @@ def wake_controller(folder: LabFolder) -> None:
     """Has the controller read the cluster, which it does only for its first app."""
     lab, name = LabAccess(folder), f"lab-canary-{folder.id}"
     _create(lab, ledger := Ledger("canary", apps=[name]), name, LEARNERS_REPO, ".", {})
-    _await(lab, name, lambda app: bool(read.errors(app)))
+    _await(lab, name, lambda app: bool(application.errors(app)))
     clear(lab, ledger)
 
 
@@ -66,15 +66,15 @@ def _reach_the_repo(lab: LabAccess) -> None:
     _create(lab, ledger, name, LEARNERS_REPO, ".", {})
 
     def has_answered(app: Object) -> bool:
-        errors = [entry["message"] for entry in read.errors(app)]
+        errors = [entry["message"] for entry in application.errors(app)]
         if any(map(_DENIED.search, errors)) or (errors and all(map(_REACHED.search, errors))):
             return True
-        if errors and not dig(app, "metadata", "annotations", read.REFRESH):
-            patch = {"metadata": {"annotations": {read.REFRESH: "hard"}}}
+        if errors and not dig(app, "metadata", "annotations", application.REFRESH):
+            patch = {"metadata": {"annotations": {application.REFRESH: "hard"}}}
             lab.kube.patch(APPLICATION, name, lab.namespace, patch)
         return False
 
-    errors = [entry["message"] for entry in read.errors(_await(lab, name, has_answered))]
+    errors = [entry["message"] for entry in application.errors(_await(lab, name, has_answered))]
     if not (errors and all(map(_REACHED.search, errors))):
         said = "\n".join(errors) or "nothing, so its controller may not be running"
         raise LabError(
@@ -95,10 +95,12 @@ def _sync_each_kind_of_source(lab: LabAccess) -> None:
     for kind, name in apps.items():
         _create(lab, ledger, name, repo, kind, {"automated": {}, "retry": {"limit": 0}})
     for kind, name in apps.items():
-        app = _await(lab, name, lambda app: bool(read.errors(app)) or read.has_ended(app))
+        app = _await(
+            lab, name, lambda app: bool(application.errors(app)) or application.has_ended(app)
+        )
         if not lab.kube.get("ConfigMap", kind, repo):
-            said = [entry["message"] for entry in read.errors(app)] or [
-                read.operation_state(app).get("message", read.state_line(app))
+            said = [entry["message"] for entry in application.errors(app)] or [
+                application.operation_state(app).get("message", application.state_line(app))
             ]
             raise LabError(
                 f"Argo CD {lab.record.argocd_version} cannot sync a plain {kind} in this lab. "
@@ -113,7 +115,10 @@ def _create(
     spec = {
         "project": "default",
         "source": {"repoURL": f"{lab.record.git_url}{repo}.git", "path": path},
-        "destination": {"server": read.IN_CLUSTER, "namespace": f"lab-canary-{lab.folder.id}"},
+        "destination": {
+            "server": application.IN_CLUSTER,
+            "namespace": f"lab-canary-{lab.folder.id}",
+        },
         "syncPolicy": policy,
     }
     ledger.save(lab.folder)
@@ -122,7 +127,7 @@ def _create(
 
 
 def _await(lab: LabAccess, name: str, is_over: Callable[[Object], bool]) -> Object:
-    """Returns the Application once `is_over` holds for it, or as it is at the time limit."""
+    """Return the Application once `is_over` holds for it, or as it is at the time limit."""
     for _ in attempts(_SECONDS, longest=0.03):
         lab.folder.raise_failure()
         if is_over(app := lab.kube.get(APPLICATION, name, lab.namespace) or {}):

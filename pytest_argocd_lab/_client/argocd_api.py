@@ -31,7 +31,7 @@ class ArgoCDApi:
         return self._request(method, path, body, {"Cookie": f"argocd.token={self.token}"})
 
     def cli_variables(self) -> dict[str, str]:
-        """Returns the variables that aim the argocd command at the lab."""
+        """Return the variables that aim the argocd command at the lab."""
         if self._lab.record.backend == "embedded":
             login = {"ARGOCD_OPTS": "--plaintext", "ARGOCD_AUTH_TOKEN": self.token}
             return {**login, "ARGOCD_SERVER": read_json(self._lab.folder.server_address)}
@@ -57,7 +57,7 @@ class ArgoCDApi:
         raise LabError("argocd-server did not come up in 120 s. --lab-logs DIR saves its log.")
 
     def _signed_token(self) -> str:
-        """Returns a token as a login gives it. A login is made to last up to a second."""
+        """Return a token as a login gives it. A login is made to last up to a second."""
         secret = self._lab.kube.get("Secret", "argocd-secret", self._lab.namespace)
         key = base64.b64decode(dig(secret, "data", "server.secretkey", default=""))
         now = int(time.time())

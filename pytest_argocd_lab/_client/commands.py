@@ -9,7 +9,7 @@ from subprocess import CompletedProcess
 from typing import Any
 
 from .._model.errors import CommandFailed, LabError
-from .._model.needs import ARGOCD_CLI
+from .._model.lab_needs import ARGOCD_CLI
 from .._state import running_commands
 from .._state.access import LabAccess
 from .._util.processes import Arguments, run

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
-from .._model.needs import ARGOCD_CLI
+from .._model.lab_needs import ARGOCD_CLI
 from .._model.record import Part
 from .._model.version import Version
 from .._state import keeper_requests

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .._model import application as read
+from .._model import application
 from .._model.objects import Object, dig
 
 
@@ -12,24 +12,27 @@ class CurrentCommits:
     def __init__(self, refs: Callable[[str], dict[str, str]], app: Object) -> None:
         """`refs` gives those of a repo, by its URL."""
         self._tips = [
-            _tips(refs(source["repoURL"]), source) for source in read.sources(app["spec"])
+            _tips(refs(source["repoURL"]), source) for source in application.sources(app["spec"])
         ]
 
     def is_compared(self, app: Object) -> bool:
-        if read.errors(app) and read.sync_status(app) not in ("Synced", "OutOfSync"):
+        if application.errors(app) and application.sync_status(app) not in ("Synced", "OutOfSync"):
             return True  # the refresh got no further than this
         sync = dig(app, "status", "sync", default={})
         compared, spec = sync.get("comparedTo", {}), app["spec"]
-        return self._are_tips(read.revisions(sync)) and _compared_parts(
+        return self._are_tips(application.revisions(sync)) and _compared_parts(
             compared
         ) == _compared_parts(spec)
 
     def is_operated_on(self, app: Object) -> bool:
-        result = read.operation_state(app).get("syncResult")
+        result = application.operation_state(app).get("syncResult")
         if not result:
             return True
-        same = read.without_empties(read.sources(result)) == _compared_parts(app["spec"])[0]
-        return same and self._are_tips(read.revisions(result))
+        same = (
+            application.without_empties(application.sources(result))
+            == _compared_parts(app["spec"])[0]
+        )
+        return same and self._are_tips(application.revisions(result))
 
     def _are_tips(self, revisions: list[str]) -> bool:
         pairs = zip(self._tips, [*revisions, *[""] * 99], strict=False)
@@ -45,9 +48,9 @@ def _tips(refs: dict[str, str], source: Object) -> set[str]:
 
 def _compared_parts(holder: Object) -> list[object]:
     destination = holder.get("destination", {})
-    return read.without_empties(  # type: ignore[no-any-return]
+    return application.without_empties(  # type: ignore[no-any-return]
         [
-            read.sources(holder),
+            application.sources(holder),
             destination.get("namespace") or "",
             holder.get("ignoreDifferences") or [],
         ]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from .._model import application as read
+from .._model import application
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .._model.outcomes import Failed, Outcome, Pending, Succeeded
@@ -39,16 +39,16 @@ def compared(state: AppState) -> Outcome:
 def synced(state: AppState) -> Outcome:
     """Synced and Healthy, with no operation under way and none failed at this commit."""
     app = state.app
-    has_failed = read.phase(app) in read.FAILED and state.is_operated_on
+    has_failed = application.phase(app) in application.FAILED and state.is_operated_on
     if _is_good(app) and not has_failed:
         return Succeeded()
     if errors := _errors(app, but_for=_MAY_PASS):
         return Failed(f"it has a {errors[0]['type']}")
-    if read.is_operating(app):
+    if application.is_operating(app):
         reason = _why_retries_are_futile(state) or _why_never_healthy(state)
-    elif read.sync_status(app) == "OutOfSync":
+    elif application.sync_status(app) == "OutOfSync":
         reason = _why_no_sync_comes(app)
-    elif has_failed and read.sync_status(app) == "Synced":
+    elif has_failed and application.sync_status(app) == "Synced":
         reason = "its operation at this commit has failed"
     else:
         reason = _why_never_healthy(state)
@@ -59,21 +59,21 @@ def failed(state: AppState) -> Outcome:
     """An error condition, or a failed operation or attempt at this commit."""
     app = state.app
     if _errors(app, _LOST_THE_REPO_SERVER) or (
-        read.has_failed_attempt(app) and state.is_operated_on
+        application.has_failed_attempt(app) and state.is_operated_on
     ):
         return Succeeded()
-    if read.is_operating(app) or read.errors(app):
+    if application.is_operating(app) or application.errors(app):
         return Pending()
-    reason = "it is Synced" if read.sync_status(app) == "Synced" else _why_no_sync_comes(app)
+    reason = "it is Synced" if application.sync_status(app) == "Synced" else _why_no_sync_comes(app)
     return Failed(reason) if reason else Pending()
 
 
 def one_sync(state: AppState) -> Outcome:
     """One sync as `check` runs it, which waits out no retries of Argo CD, a Job or a kubelet."""
     app = state.app
-    if _is_good(app) and read.phase(app) == "Succeeded":
+    if _is_good(app) and application.phase(app) == "Succeeded":
         return Succeeded()
-    if read.has_ended(app) and read.phase(app) in read.FAILED:
+    if application.has_ended(app) and application.phase(app) in application.FAILED:
         return Failed("its operation has failed", is_final=True)
     moving: set[ResourceKey] = set()
     stuck = set(state.pod_failures)
@@ -81,26 +81,30 @@ def one_sync(state: AppState) -> Outcome:
         is_moving = status == "Progressing" and not key.is_custom and key not in stuck
         (moving if is_moving else stuck).add(key)
     labels = ", ".join(sorted(key.label for key in moving | stuck))
-    picture = f"{read.state_line(app)}, {len(read.sync_results(app))} applied: {labels}"
-    is_waiting = moving or not read.phase(app) or (read.is_operating(app) and not stuck)
+    picture = (
+        f"{application.state_line(app)}, {len(application.sync_results(app))} applied: {labels}"
+    )
+    is_waiting = (
+        moving or not application.phase(app) or (application.is_operating(app) and not stuck)
+    )
     return Pending(picture) if is_waiting else Failed(picture)
 
 
 def _is_good(app: Object) -> bool:
-    statuses = (read.sync_status(app), read.health(app))
-    return statuses == ("Synced", "Healthy") and not read.is_operating(app)
+    statuses = (application.sync_status(app), application.health(app))
+    return statuses == ("Synced", "Healthy") and not application.is_operating(app)
 
 
 def _unfinished(app: Object) -> list[tuple[ResourceKey, str]]:
-    """Returns the hooks that run and the resources that are not Healthy, each with its health."""
+    """Return the hooks that run and the resources that are not Healthy, each with its health."""
     hooks = [
         (ResourceKey.of(result), "Progressing")
-        for result in read.sync_results(app)
+        for result in application.sync_results(app)
         if result.get("hookType") and result.get("hookPhase") == "Running"
     ]
     return hooks + [
         (ResourceKey.of(entry), status)
-        for entry in read.resources(app)
+        for entry in application.resources(app)
         if (status := dig(entry, "health", "status")) not in (None, "Healthy", "Missing")
         and not (entry.get("hook") or entry.get("requiresPruning"))
     ]
@@ -109,28 +113,30 @@ def _unfinished(app: Object) -> list[tuple[ResourceKey, str]]:
 def _errors(app: Object, but_for: re.Pattern[str]) -> list[Object]:
     return [
         entry
-        for entry in read.errors(app)
+        for entry in application.errors(app)
         if not but_for.search(entry["message"])
         # A SyncError speaks of the last automated attempt, which a manual sync overtakes.
-        and not (entry["type"] == "SyncError" and read.is_operating(app))
+        and not (entry["type"] == "SyncError" and application.is_operating(app))
     ]
 
 
 def _why_retries_are_futile(state: AppState) -> str | None:
-    app, operation = state.app, read.operation_state(state.app)
+    app, operation = state.app, application.operation_state(state.app)
     follows_git = dig(operation, "operation", "retry", "refresh")
-    if not read.has_failed_attempt(app) or (follows_git and not state.is_operated_on):
+    if not application.has_failed_attempt(app) or (follows_git and not state.is_operated_on):
         return None
-    refused = [result for result in read.sync_results(app) if result.get("status") == "SyncFailed"]
+    refused = [
+        result for result in application.sync_results(app) if result.get("status") == "SyncFailed"
+    ]
     if any(_REJECTED.search(each.get("message", "")) for each in [operation, *refused]):
         return "the operation retries a manifest that will be refused each time"
-    if state.failed_hook_attempts > 1 and read.awaits_retry(app):
+    if state.failed_hook_attempts > 1 and application.awaits_retry(app):
         return "a hook failed, and failed again when Argo CD retried it"
     return None
 
 
 def _why_never_healthy(state: AppState) -> str | None:
-    if state.given_up and not read.is_operating(state.app):
+    if state.given_up and not application.is_operating(state.app):
         return f"{state.given_up[0].label} has failed"
     for key, failure in state.pod_failures.items():
         if failure.lacks_its_image:
@@ -139,10 +145,10 @@ def _why_never_healthy(state: AppState) -> str | None:
 
 
 def _why_no_sync_comes(app: Object) -> str | None:
-    policy = read.automated(app)
+    policy = application.automated(app)
     if policy is None:
         return "it is OutOfSync and its policy is manual; call app.sync()"
-    pending = [entry for entry in read.resources(app) if entry.get("status") == "OutOfSync"]
+    pending = [entry for entry in application.resources(app) if entry.get("status") == "OutOfSync"]
     if not policy.get("prune") and all(entry.get("requiresPruning") for entry in pending):
         return "resources await pruning, and prune is off"
     if not policy.get("selfHeal"):

@@ -50,7 +50,7 @@ class Handle:
         return self._present(self.kube.patch(APPLICATION, self.name, self.app_namespace, patch))
 
     def states(self, seconds: float) -> Iterator[tuple[float, Object]]:
-        """Yields the time spent and the Application, whenever that may have changed."""
+        """Yield the time spent and the Application, whenever that may have changed."""
         read_at = float("-inf")
         for spent in attempts(seconds, self.history.news):
             self.connection.raise_if_down()
@@ -77,7 +77,7 @@ class Handle:
         self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
 
     def refresh(self, hard: bool = False, timeout: float = DEFAULT_TIMEOUT) -> Object:
-        """Returns the Application once Argo CD has compared it anew.
+        """Return the Application once Argo CD has compared it anew.
 
         A comparison that began before the request can end by taking the request away. Those of
         one app run in turn, so the one that answers a second request is a new one.
@@ -147,7 +147,7 @@ class Handle:
         raise AssertionError(f"{self.name} is still there after {timeout:g} s, held by: {holding}")
 
     def pods_of(self, owner: Object) -> list[Object]:
-        """Returns the pods of a workload, oldest first, or the pod that `owner` is."""
+        """Return the pods of a workload, oldest first, or the pod that `owner` is."""
         if owner["kind"] == "Pod":
             return [owner]
         if not (query := pod_selector(owner)):
@@ -156,7 +156,7 @@ class Handle:
         return sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
 
     def logs_of(self, pod: Object, **query: str) -> str:
-        """Returns the log of every container that has started, init containers first."""
+        """Return the log of every container that has started, init containers first."""
         name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
         return "".join(
             self.kube.logs(name, namespace, status["name"], **query)

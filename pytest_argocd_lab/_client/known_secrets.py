@@ -20,14 +20,14 @@ _SUFFIXES = (".yaml", ".yml", ".json", ".env", ".properties")
 
 
 def masker_for(workspace: Workspace, *apps: Object, also: Iterable[Object] = ()) -> Masker:
-    """Returns the masker. `also` holds further manifests whose secrets it is to know."""
+    """Return the masker. `also` holds further manifests whose secrets it is to know."""
     return Masker(*secrets_of(workspace, apps, also))
 
 
 def secrets_of(
     workspace: Workspace, apps: Iterable[Object], also: Iterable[Object] = ()
 ) -> tuple[list[str], list[str]]:
-    """Returns the known and the suspected secrets of some apps."""
+    """Return the known and the suspected secrets of some apps."""
     known = list(secrets_in(list(also)))
     suspected: list[str] = []
     namespaces, texts = set(), []

@@ -4,30 +4,30 @@ import json
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from .._model import application as read
+from .._model import application
 from .._model.application import IN_CLUSTER
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig, merge_patch
 from .._model.observed import Observed
 from .._util.masking import Masker
-from .diff import diff
 from .handle import Handle
-from .workloads import look_at_workloads
+from .live_diff import diff
+from .workload_states import look_at_workloads
 
 _DEPEND_ON_THEIR_SPEC = ("Service", "StatefulSet")  # whether the lab can judge them does
 
 
 def observe_sync(handle: Handle, app: Object, cluster: str = IN_CLUSTER) -> Observed:
     """Gathers what the Kubernetes API alone can tell."""
-    attempt = read.operation_state(app)
-    if read.has_failed_attempt(app) and "finishedAt" not in attempt:
+    attempt = application.operation_state(app)
+    if application.has_failed_attempt(app) and "finishedAt" not in attempt:
         # A retry that is under way has cleared the results of the attempt that failed.
         attempt = handle.history.last_finished_attempt() or attempt
     results = dig(attempt, "syncResult", "resources", default=[])
     workloads = look_at_workloads(handle, app, True, attempt, cluster)
     live = {
         ResourceKey.of(entry, cluster): obj
-        for entry in read.resources(app)
+        for entry in application.resources(app)
         if _needs_its_live_state(app, entry) and (obj := handle.kube.live(entry))
     }
     refused = [each for each in results if each.get("status") == "SyncFailed"]
@@ -42,10 +42,10 @@ def observe_sync(handle: Handle, app: Object, cluster: str = IN_CLUSTER) -> Obse
         failing_probes=workloads.failing_probes,
         saved_logs={
             ResourceKey.of(each, cluster): handle.workspace.saved_log(
-                each.get("namespace", ""), read.label(each)
+                each.get("namespace", ""), application.label(each)
             )
             for each in results
-            if each.get("hookType") and each.get("hookPhase") in read.FAILED
+            if each.get("hookType") and each.get("hookPhase") in application.FAILED
         },
         served_versions={ResourceKey.of(each, cluster): versions[each["kind"]] for each in refused},
     )
@@ -53,7 +53,7 @@ def observe_sync(handle: Handle, app: Object, cluster: str = IN_CLUSTER) -> Obse
 
 def observe(handle: Handle, app: Object, masker: Masker, cluster: str = IN_CLUSTER) -> Observed:
     """Gathers also what only Argo CD can tell: each resource's health, and what differs."""
-    if not (handle.connection.has_cli and read.is_rendered(app)):
+    if not (handle.connection.has_cli and application.is_rendered(app)):
         return observe_sync(handle, app, cluster)
     observed = observe_sync(handle, _with_health(handle, app), cluster)
     differences = tuple(diff(handle, app, masker, cluster))
@@ -73,9 +73,12 @@ def _needs_its_live_state(app: Object, entry: Object) -> bool:
 
 def _with_health(handle: Handle, app: Object) -> Object:
     """Fills in each resource's health, which from 3.0 only the argocd command shows."""
-    if read.health(app) == "Healthy" or dig(app, "status", "resourceHealthSource") != "appTree":
+    if (
+        application.health(app) == "Healthy"
+        or dig(app, "status", "resourceHealthSource") != "appTree"
+    ):
         return app
     answer = handle.connection.commands.argocd(["app", "get", handle.cli_name, "--output=json"])
-    resources = read.resources(json.loads(answer.stdout))
+    resources = application.resources(json.loads(answer.stdout))
     with_health: Object = merge_patch(app, {"status": {"resources": resources}})
     return with_health

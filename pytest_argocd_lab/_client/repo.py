@@ -167,7 +167,7 @@ def push_all(repo: Repo, push_url: str) -> None:
 
 
 def pushed_refs(repo: Repo) -> dict[str, str]:
-    """Returns the daemon's refs from the work tree's record of its pushes, which is quicker."""
+    """Return the daemon's refs from the work tree's record of its pushes, which is quicker."""
     listing = repo._git.show_ref("--dereference", with_exceptions=False)
     refs = {
         ref.replace("refs/remotes/origin/", "refs/heads/"): sha

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from .._model import application as read
+from .._model import application
 from .._model.keys import ResourceKey
 from .._model.objects import CRD, Object, qualified_kind
 from .._model.outcomes import Failed, Outcome, Pending, Succeeded
@@ -14,7 +14,7 @@ from .._util.waiting import attempts
 from .current_commits import CurrentCommits
 from .goals import AppState, Goal
 from .handle import Handle
-from .workloads import Workloads, look_at_workloads
+from .workload_states import Workloads, look_at_workloads
 
 # Right after a sync a status can trail for seconds, while a new CRD reloads the API's schema.
 _TRAILS_AFTER_A_SYNC = 10
@@ -29,7 +29,7 @@ def settle(
     meanwhile: Callable[[], None] = lambda: None,
     tell: Callable[[int, int, str], None] = lambda *_: None,
 ) -> list[Outcome]:
-    """Returns the outcomes once none is pending.
+    """Return the outcomes once none is pending.
 
     It gives up after `timeout` seconds, or once no outcome has changed for `patience` seconds.
     `tell` gets the counts, and an app that is awaited.
@@ -46,7 +46,7 @@ def settle(
         before, outcomes = outcomes, [wait.poll(1 + len(pending) // 10) for wait in waits]
         pending = [w for w, each in zip(waits, outcomes, strict=True) if isinstance(each, Pending)]
         if pending:
-            awaited = f"{pending[0].handle.name} ({read.state_line(pending[0].app)})"
+            awaited = f"{pending[0].handle.name} ({application.state_line(pending[0].app)})"
             tell(len(waits) - len(pending), len(waits), awaited)
         if _reasons(outcomes) != _reasons(before):
             changed_at = spent
@@ -61,7 +61,7 @@ def settle(
 
 
 def _reasons(outcomes: list[Outcome]) -> list[str | None]:
-    """Returns how each wait stands. That is the same once a suspected failure is sure."""
+    """Return how each wait stands. That is the same once a suspected failure is sure."""
     return [None if isinstance(each, Succeeded) else each.reason for each in outcomes]
 
 
@@ -76,8 +76,8 @@ class Wait:
         self.app = (is_fresh and handle.history.latest) or handle.read()
         self._commits = CurrentCommits(handle.refs, self.app)
         # The test may have fixed the cause of the earlier attempts since.
-        retries = read.operation_state(self.app).get("retryCount", 0)
-        self._retries_before = retries if read.is_operating(self.app) else 0
+        retries = application.operation_state(self.app).get("retryCount", 0)
+        self._retries_before = retries if application.is_operating(self.app) else 0
         self._failed_hook_attempts: set[int] = set()
         self._workloads, self._pace = Workloads(), 1
         self._looked_at = self._asked_at = time.monotonic()
@@ -96,7 +96,7 @@ class Wait:
         self.app = app = self.handle.history.latest
         self._pace, self._is_at_its_goal = pace, False
         self.handle.remind(app, pace)
-        if read.is_refreshing(app):
+        if application.is_refreshing(app):
             return Pending(_reasons([self._outcome])[0] or "")
         if not self._commits.is_compared(app):
             if time.monotonic() - self._asked_at > pace:
@@ -105,7 +105,7 @@ class Wait:
         self._outcome = self._confirmed(self._decide(app))
         self._is_at_its_goal = isinstance(self._outcome, Succeeded)
         # Argo CD does not track a CRD, so it does not compare again when one becomes healthy.
-        has_a_crd = any(qualified_kind(entry) == CRD for entry in read.resources(app))
+        has_a_crd = any(qualified_kind(entry) == CRD for entry in application.resources(app))
         if (
             has_a_crd
             and isinstance(self._outcome, Pending)
@@ -115,8 +115,12 @@ class Wait:
         return self._outcome
 
     def _decide(self, app: Object) -> Outcome:
-        retries = read.operation_state(app).get("retryCount", 0)
-        if retries > self._retries_before and read.awaits_retry(app) and read.failed_hooks(app):
+        retries = application.operation_state(app).get("retryCount", 0)
+        if (
+            retries > self._retries_before
+            and application.awaits_retry(app)
+            and application.failed_hooks(app)
+        ):
             self._failed_hook_attempts.add(retries)
         state = AppState(app, self._commits.is_operated_on(app), len(self._failed_hook_attempts))
         if not isinstance(outcome := self._goal(state), Pending | Failed):
@@ -144,11 +148,13 @@ class Wait:
 
     def _may_trail(self, app: Object) -> bool:
         """Whether a resource that a sync has just applied is still called OutOfSync."""
-        results = [each for each in read.sync_results(app) if each.get("status") != "PruneSkipped"]
-        pending = [each for each in read.resources(app) if each.get("status") == "OutOfSync"]
+        results = [
+            each for each in application.sync_results(app) if each.get("status") != "PruneSkipped"
+        ]
+        pending = [each for each in application.resources(app) if each.get("status") == "OutOfSync"]
         return (
             self.handle.history.is_unsettled(app, _TRAILS_AFTER_A_SYNC)
-            and read.phase(app) == "Succeeded"
+            and application.phase(app) == "Succeeded"
             and bool(set(map(_name, results)) & set(map(_name, pending)))
             and self._commits.is_operated_on(app)
         )
@@ -159,5 +165,5 @@ class Wait:
 
 
 def _name(entry: Object) -> ResourceKey:
-    """Returns the key with no namespace, which only a sync result gives a cluster-wide resource."""
+    """Return the key with no namespace, which only a sync result gives a cluster-wide resource."""
     return replace(ResourceKey.of(entry), namespace="")

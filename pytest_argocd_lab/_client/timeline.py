@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from .._model import application as read
+from .._model import application
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .handle import Handle
@@ -13,7 +13,7 @@ from .handle import Handle
 def timeline(handle: Handle, app: Object) -> list[Object]:
     declared = {
         ResourceKey.of(entry): entry.get("syncWave", 0)
-        for entry in read.resources(app)
+        for entry in application.resources(app)
         if not entry.get("hook") and not entry.get("requiresPruning")
     }
 
@@ -23,10 +23,10 @@ def timeline(handle: Handle, app: Object) -> list[Object]:
             if candidate in declared:
                 return int(declared[candidate])
         live = handle.kube.live(result)
-        return read.wave(live) if live else None
+        return application.wave(live) if live else None
 
     states = list(handle.history.states)
-    latest = read.operation_state(app)
+    latest = application.operation_state(app)
     if latest and not any(state == latest for _, state in states):  # the watch trails a little
         states.append((time.monotonic(), latest))
     return steps(states, wave_of)
@@ -35,7 +35,7 @@ def timeline(handle: Handle, app: Object) -> list[Object]:
 def steps(
     states: Iterable[tuple[float, Object]], wave_of: Callable[[Object], int | None]
 ) -> list[Object]:
-    """Returns the steps. `start` and `end` count from the operation's beginning, in seconds."""
+    """Return the steps. `start` and `end` count from the operation's beginning, in seconds."""
     found: dict[tuple[object, ...], Object] = {}
     operation, began, has_ended = 0, 0.0, True
     previous: Object = {}
@@ -61,7 +61,7 @@ def steps(
                     "attempt": attempt,
                     "phase": result.get("syncPhase", "Sync"),
                     "wave": wave_of(result),
-                    "resource": read.label(result),
+                    "resource": application.label(result),
                     "hook": bool(result.get("hookType")),
                     "start": now,
                     "end": None,
@@ -71,7 +71,7 @@ def steps(
             is_running = result.get("hookPhase") == "Running" and result["kind"] != "Namespace"
             outcome = (
                 result.get("hookPhase")
-                if step["hook"] or result.get("hookPhase") in read.FAILED
+                if step["hook"] or result.get("hookPhase") in application.FAILED
                 else result.get("status")
             )
             step["result"] = "Running" if is_running and "finishedAt" not in state else outcome

@@ -59,7 +59,7 @@ class Workspace:
             self.ledger.save(self.connection.folder)
 
     def unique(self, stem: str) -> str:
-        """Returns a name that suits any Kubernetes object, and starts with a letter."""
+        """Return a name that suits any Kubernetes object, and starts with a letter."""
         stem = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:20].lstrip("-0123456789").rstrip("-")
         return f"{stem or 'app'}-{secrets.token_hex(3)}"
 
@@ -78,14 +78,14 @@ class Workspace:
         return self.repos[url]
 
     def further_url(self, repo: Repo) -> str:
-        """Returns a new URL of a repo, for which Argo CD has cached no refs yet."""
+        """Return a new URL of a repo, for which Argo CD has cached no refs yet."""
         url = f"{repo.url.removesuffix('.git')}-{len(self.repos)}.git"
         self._link(repo, url)
         self.repos[url] = repo
         return url
 
     def stand_in(self, repo: Repo, path: str) -> str:
-        """Returns a further URL of a repo, which ends with `path`."""
+        """Return a further URL of a repo, which ends with `path`."""
         name = f"{repo.path.name}.for/{path}.git"
         if (url := self.connection.record.git_url + name) not in self.repos:
             script = 'mkdir -p -- "${2%/*}"; ln -s -- "$PWD/$1" "$2"'
@@ -112,7 +112,7 @@ class Workspace:
             self.serve(folder, subfolder)
 
     def refs(self, url: str) -> dict[str, str]:
-        """Returns the SHA of each ref of a lab repo, as ls-remote names them; for another, none."""
+        """Return the SHA of each ref of a lab repo, as ls-remote names them; for another, none."""
         if url in self.repos:
             return pushed_refs(self.repos[url])
         record = self.connection.record
@@ -230,7 +230,7 @@ class Workspace:
         return {note["image"] for note in notes if "image" in note}
 
     def saved_log(self, namespace: str, owner: str) -> str:
-        """Returns the log of a failed Job or pod that is gone. The simulated node keeps these."""
+        """Return the log of a failed Job or pod that is gone. The simulated node keeps these."""
         path = self.connection.folder.simulated_in(namespace) / f"{owner.replace('/', '.')}.log"
         return path.read_text(encoding="utf-8") if path.exists() else ""
 

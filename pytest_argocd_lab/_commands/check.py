@@ -3,8 +3,9 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from .._check import entry_points, lab
+from .._apps import entry_points
 from .._check.evaluate import evaluate
+from .._client import command_lab
 from .._explain import from_file
 from .._model.errors import LabError
 from .._output.check_json import run_data
@@ -34,7 +35,9 @@ def _check(arguments: Namespace) -> int:
         settings, notices = lab_settings(arguments, project.config, tree)
         settings = replace(settings, only_installs=not base)
         refuse_unsafe(arguments, settings)
-        with lab.start(settings, repository.root, temporary, progress, is_warm(arguments)) as own:
+        with command_lab.start(
+            settings, repository.root, temporary, progress, is_warm(arguments)
+        ) as own:
             earlier = project.earlier(base, tree) if base else None
             project.refuse_without_apps(tree, earlier)
             run = replace(evaluate(tree, own, repository, request, earlier), notices=tuple(notices))

@@ -3,10 +3,10 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from .._check import lab
-from .._diff.compare import compare
+from .._client import command_lab
+from .._compare.comparer import compare
 from .._model.errors import LabError
-from .._project import argocd_cm
+from .._repo import production_settings
 from .._state import locations
 from .._util.progress import progress_display
 from . import parser
@@ -33,10 +33,15 @@ def _diff(arguments: Namespace) -> int:
         base = repository.base(arguments.earlier, arguments.merge_base)
         settings, notices = lab_settings(arguments, project.config, tree)
         settings = replace(settings, only_renders=True)
-        with lab.start(settings, repository.root, temporary, progress, is_warm(arguments)) as own:
+        with command_lab.start(
+            settings, repository.root, temporary, progress, is_warm(arguments)
+        ) as own:
             earlier = project.earlier(base, tree)
             project.refuse_without_apps(tree, earlier)
-            if not arguments.argocd_cm and argocd_cm.found_in(earlier)[0] != settings.argocd_cm:
+            if (
+                not arguments.argocd_cm
+                and production_settings.found_in(earlier)[0] != settings.argocd_cm
+            ):
                 notices.append(_NEW_ARGOCD_CM)
             result = compare(earlier, tree, own, repository, request)
             own.note_only_rendered([*request.applied, *request.sources.logins])

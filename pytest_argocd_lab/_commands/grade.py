@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from .._backends.cluster import access
-from .._grade import run
+from .._backends.cluster import cluster_access
+from .._grade import grading
 from .._grade.work import Work
 from .._model.errors import LabError
 from .._output.grade_text import grade_text
@@ -23,7 +23,7 @@ def grade(arguments: Namespace) -> int:
     repo = str(arguments.repo.resolve()) if arguments.repo else None
     with locations.temporary_folder() as temporary:
         kubeconfig, kubectl = _cluster(arguments, temporary)
-        result = run.grade(arguments.folder, Work(kubeconfig, kubectl, temporary, repo))
+        result = grading.grade(arguments.folder, Work(kubeconfig, kubectl, temporary, repo))
     print_json(result) if arguments.json else print_text(grade_text(result))
     return int(not result["passed"])
 
@@ -35,7 +35,7 @@ def _cluster(arguments: Namespace, temporary: Path) -> tuple[Path, str]:
     arguments.lab_backend = "existing"
     settings, folder = parser.settings(arguments), LabFolder(temporary)
     with progress_display() as progress:
-        kubectl = access.kubectl_for(settings, progress)
-    access.copy_context(folder, kubectl, settings.kubeconfig, settings.context or "")
-    access.connect(folder, 0)
+        kubectl = cluster_access.kubectl_for(settings, progress)
+    cluster_access.copy_context(folder, kubectl, settings.kubeconfig, settings.context or "")
+    cluster_access.connect(folder, 0)
     return folder.kubeconfig, kubectl

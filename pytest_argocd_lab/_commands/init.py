@@ -4,9 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from .._model.errors import LabError
-from .._project import config_file, discovery
-from .._project.first_config import first_config
-from .._project.repository import Repository, root_of
+from .._repo import config_file, discovery
+from .._repo.first_config import first_config
+from .._repo.repository import Repository, root_of
 from .._state import locations
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from difflib import get_close_matches
 
 from .._model.errors import LabError
-from .._model.lessons import LESSONS
+from .._model.lesson_list import LESSONS
 from .lessons import content_root
 
 

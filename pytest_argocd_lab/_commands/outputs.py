@@ -17,11 +17,11 @@ from .._output.markdown import markdown
 from .._output.results_file import write
 from .._output.review import Review
 from .._output.terminal import print_json, print_text
-from .._project.repository import Repository
+from .._repo.repository import Repository
 
 
 def present_comparison(arguments: Namespace, repository: Repository, result: Comparison) -> int:
-    """Returns the exit status."""
+    """Return the exit status."""
     if not (result.apps or result.sets or result.exit_status):
         raise LabError("No Application was found. `argocd-lab check` says what it leaves out.")
     present(arguments, repository, diff_data(result), diff_text(result), diff_review(result))

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .._model.settings import Settings
-from .._state.options import OPTION_HELP, backend_name, make_settings
+from .._state.shared_options import OPTION_HELP, backend_name, make_settings
 
 _CLUSTER_OPTIONS = {
     "--kubeconfig": ("FILE", "where to read --lab-context from; it is never changed"),

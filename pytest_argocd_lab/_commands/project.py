@@ -5,16 +5,16 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .._check.request import IgnoreRule, Request, parse_shard
 from .._model.config import Config
 from .._model.errors import LabError
 from .._model.pipeline import Tree
+from .._model.request import IgnoreRule, Request, parse_shard
 from .._model.settings import Settings
-from .._project import argocd_cm, config_file, discovery
-from .._project.local_copies import refuse_unreviewed
-from .._project.plugins import read_plugins
-from .._project.repository import Base, Repository, root_of
-from .._project.source_map import SourceOptions
+from .._repo import config_file, discovery, production_settings
+from .._repo.local_copies import refuse_unreviewed
+from .._repo.plugin_files import read_plugins
+from .._repo.repository import Base, Repository, root_of
+from .._sources.serving import SourceOptions
 from . import parser
 
 
@@ -91,7 +91,7 @@ def _into(arguments: Namespace) -> str | None:
 
 
 def lab_settings(arguments: Namespace, config: Config, tree: Tree) -> tuple[Settings, list[str]]:
-    """Returns the settings of the lab, and what the user should know of their argocd-cm."""
+    """Return the settings of the lab, and what the user should know of their argocd-cm."""
     names_argo_cd = arguments.argocd_binary or {"ARGOCD_LAB_VERSION", "ARGOCD_LAB_BINARY"} & {
         *filter(os.environ.get, os.environ)
     }
@@ -102,9 +102,9 @@ def lab_settings(arguments: Namespace, config: Config, tree: Tree) -> tuple[Sett
     )
     settings = replace(settings, plugins=read_plugins(vars(arguments).get("plugin", [])))
     if not arguments.argocd_cm:
-        data, notices = argocd_cm.found_in(tree)
+        data, notices = production_settings.found_in(tree)
         return replace(settings, argocd_cm=data), notices
-    data, left_out = argocd_cm.read_argocd_cm(arguments.argocd_cm)
+    data, left_out = production_settings.read_argocd_cm(arguments.argocd_cm)
     notice = f"the lab left out of argocd-cm what does not bear on a sync: {', '.join(left_out)}"
     return replace(settings, argocd_cm=data), [notice] * bool(left_out)
 

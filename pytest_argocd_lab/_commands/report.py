@@ -11,7 +11,7 @@ from .._output.terminal import print_json, print_text
 
 
 def report(arguments: Namespace) -> int:
-    """Returns 1 if the shards of a check are not ok. Other results have had their verdict."""
+    """Return 1 if the shards of a check are not ok. Other results have had their verdict."""
     results = shards.merged(results_file.load(arguments.paths))
     checks, grid = [each for each in results if each.get("shards")], Grid(results)
     since = _since_baseline(grid, arguments.baseline) if arguments.baseline else None

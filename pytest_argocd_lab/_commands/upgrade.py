@@ -3,20 +3,21 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from .._apps import entry_points
 from .._backends import backend
-from .._check import entry_points, lab
+from .._client import command_lab
 from .._model.comparison import Comparison
 from .._model.errors import LabError
 from .._model.pipeline import Declared
 from .._model.settings import Settings
 from .._model.version import Version
-from .._project import discovery
-from .._project.source_map import Sources
+from .._repo import discovery
+from .._sources.serving import Sources
 from .._state import locations
-from .._state.options import kubernetes_version, with_argo_cd
+from .._state.shared_options import kubernetes_version, with_argo_cd
 from .._tools import argocd, catalog
-from .._upgrade.announced import unread_notes
 from .._upgrade.bisect import with_first_versions
+from .._upgrade.breaking_changes import unread_notes
 from .._upgrade.rehearse import Rehearsal, Release
 from .._util.progress import progress_display
 from . import parser
@@ -46,7 +47,7 @@ def upgrade(arguments: Namespace) -> int:
         old, new = (_release(arguments, settings, name) for name in (first, last))
         _refuse_wrong_order(arguments, old, new)
         old, new = fetched(old), fetched(new)
-        with lab.start(new.settings, repository.root, temporary, progress) as own:
+        with command_lab.start(new.settings, repository.root, temporary, progress) as own:
             sources = Sources(own.workspace, repository, tree, request.sources)
             rehearsal = Rehearsal(own, tree, sources, request, _named_argocd_cm(arguments))
             result = rehearsal.run(old, new)
@@ -96,7 +97,7 @@ def _refuse_wrong_order(arguments: Namespace, old: Release, new: Release) -> Non
 
 
 def _between(arguments: Namespace, first: str, last: str) -> list[str]:
-    """Returns the available versions. Of Kubernetes, those are its minor versions."""
+    """Return the available versions. Of Kubernetes, those are its minor versions."""
     if arguments.argocd:
         offered = argocd.available_versions()
     else:

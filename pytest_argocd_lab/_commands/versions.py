@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from .._model.settings import DEFAULT_VERSION, Settings
-from .._state.options import names_a_build, with_argo_cd
+from .._state.shared_options import names_a_build, with_argo_cd
 from .._tools.version_names import VersionNames
 from .._util.progress import Progress
 from . import parser

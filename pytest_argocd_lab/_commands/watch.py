@@ -9,7 +9,7 @@ from copy import copy
 from pathlib import Path
 
 from .._model.errors import CommandFailed, LabError
-from .._project.repository import Repository, root_of
+from .._repo.repository import Repository, root_of
 from .._state import locations, warm
 from .._util.waiting import attempts
 
@@ -43,7 +43,7 @@ def once_or_on_each_save(command: Callable[[Namespace], int], arguments: Namespa
 
 
 def _state_of(repository: Repository, written: set[Path]) -> set[tuple[str, int, int]]:
-    """Returns what a save changes. This command's own output is no part of it."""
+    """Return what a save changes. This command's own output is no part of it."""
     streams = [os.fstat(descriptor) for descriptor in (1, 2)]
     state = set()
     with suppress(LabError, OSError):  # a file has just gone

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from .._model import application as read
+from .._model import application
 from .._model.findings import Finding, Stage
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
@@ -58,7 +58,7 @@ _SECRET_FIELDS = (
 
 
 def without_effect(observed: Observed) -> Iterator[Finding]:
-    namespace = read.destination_namespace(observed.app)
+    namespace = application.destination_namespace(observed.app)
     for manifest in observed.manifests:
         key = ResourceKey.of(manifest, observed.cluster, namespace)
         yield from of_object(manifest, key, observed.version)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from .._model import application as read
+from .._model import application
 from .._model.findings import FieldPath, Finding, Stage
 from .._model.objects import Object, dig
 from .._model.observed import Observed
@@ -21,8 +21,8 @@ def without_effect(observed: Observed) -> Iterator[Finding]:
     yield from _of_sync_policy(dig(spec, "syncPolicy", default={}), observed.version)
     for index, rule in enumerate(spec.get("ignoreDifferences") or []):
         yield from _of_ignore_rule(observed, index, rule)
-    for index, source in enumerate(read.sources(spec)):
-        yield from _of_source(observed, read.source_field(spec, index), source)
+    for index, source in enumerate(application.sources(spec)):
+        yield from _of_source(observed, application.source_field(spec, index), source)
 
 
 def no_effect(field: FieldPath, message: str, fix: str) -> Finding:
@@ -64,7 +64,7 @@ def _of_source(observed: Observed, field: FieldPath, source: Object) -> Iterator
 def _of_ignore_rule(observed: Observed, index: int, rule: Object) -> Iterator[Finding]:
     name, field = f"ignoreDifferences[{index}]", ("spec", "ignoreDifferences", index)
     # A set's template gives all of its apps the same rules.
-    keys = [*map(observed.key, read.resources(observed.app)), *observed.of_its_set]
+    keys = [*map(observed.key, application.resources(observed.app)), *observed.of_its_set]
     same_kind = [key for key in keys if fnmatchcase(key.kind, rule["kind"])]
     matched = [
         key

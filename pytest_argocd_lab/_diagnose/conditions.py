@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from .._model import application as read
+from .._model import application
 from .._model.findings import Finding, NotJudged, Stage, Statement
 from .._model.keys import ResourceKey
 from .._model.messages import clean_message, why_unreadable
@@ -38,7 +38,7 @@ def from_conditions(app: Object) -> Iterator[Statement]:
 
 
 def from_error(message: str) -> Statement:
-    """Returns the statement for an error with which Argo CD does not even compare an app."""
+    """Return the statement for an error with which Argo CD does not even compare an app."""
     if _PLUGIN.search(message):
         reason = "it needs a config management plugin. Name that with --plugin FILE."
         return NotJudged(None, reason, is_whole=True)
@@ -60,7 +60,7 @@ def from_error(message: str) -> Statement:
 
 
 def from_failed_attempt(observed: Observed) -> Iterator[Statement]:
-    """Yields what the API refused. Failed hooks and unhealthy resources have their own module."""
+    """Yield what the API refused. Failed hooks and unhealthy resources have their own module."""
     results = dig(observed.attempt, "syncResult", "resources", default=[])
     for result in (each for each in results if each.get("status") == "SyncFailed"):
         key, message = observed.key(result), clean_message(result.get("message", ""))
@@ -73,7 +73,7 @@ def from_failed_attempt(observed: Observed) -> Iterator[Statement]:
         else:
             yield refusal
     is_explained = any(
-        each.get("status") == "SyncFailed" or each.get("hookPhase") in read.FAILED
+        each.get("status") == "SyncFailed" or each.get("hookPhase") in application.FAILED
         for each in results
     )
     message = clean_message(observed.attempt.get("message", ""))

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
-from .._model import application as read
+from .._model import application
 from .._model.findings import Finding, Stage
 from .._model.keys import ResourceKey
 from .._model.objects import APPLICATION, Object, dig
@@ -16,11 +16,11 @@ _IGNORE = "or list it in ignoreDifferences with the sync option RespectIgnoreDif
 
 
 def about_drift(observed: Observed) -> Iterator[Finding]:
-    """Yields one finding for each resource that is OutOfSync, but for those that await pruning."""
+    """Yield one finding for each resource that is OutOfSync, but for those that await pruning."""
     by_resource: dict[ResourceKey, list[Difference]] = defaultdict(list)
     for difference in observed.differences:
         by_resource[difference.resource].append(difference)
-    for entry in read.resources(observed.app):
+    for entry in application.resources(observed.app):
         if entry.get("status") != "OutOfSync" or entry.get("requiresPruning"):
             continue
         key = observed.key(entry)
@@ -48,7 +48,7 @@ def describe(difference: Difference) -> str:
 
 
 def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:
-    """Returns why the field differs, and the fix."""
+    """Return why the field differs, and the fix."""
     key, manager = difference.resource, difference.manager
     if difference.field == "/spec/replicas" and (scaler := _autoscaler_of(observed, key)):
         return (
@@ -88,15 +88,17 @@ def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:
 
 
 def _has_synced_this(app: Object) -> bool:
-    result = read.operation_state(app).get("syncResult", {})
-    synced, current = (read.without_empties(read.sources(each)) for each in (result, app["spec"]))
-    compared = read.revisions(dig(app, "status", "sync"))
-    return bool(synced == current and read.revisions(result) == compared)
+    result = application.operation_state(app).get("syncResult", {})
+    synced, current = (
+        application.without_empties(application.sources(each)) for each in (result, app["spec"])
+    )
+    compared = application.revisions(dig(app, "status", "sync"))
+    return bool(synced == current and application.revisions(result) == compared)
 
 
 def _autoscaler_of(observed: Observed, key: ResourceKey) -> str | None:
     for scaler in observed.autoscalers:
         is_beside = scaler["metadata"]["namespace"] == key.namespace
-        if is_beside and read.label(scaler["spec"]["scaleTargetRef"]) == key.label:
-            return read.label(scaler)
+        if is_beside and application.label(scaler["spec"]["scaleTargetRef"]) == key.label:
+            return application.label(scaler)
     return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._model import application as read
+from .._model import application
 from .._model.findings import Finding, Stage, Statement
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
@@ -17,12 +17,14 @@ _HASH = re.compile(r"-([245-9bcdfghkmt]{10}|(?=[a-f]*\d)[0-9a-f]{8,64})$")
 
 def about_pruning(observed: Observed) -> Iterator[Statement]:
     app = observed.app
-    if not read.is_rendered(app):
+    if not application.is_rendered(app):
         return
-    entries = [entry for entry in read.resources(app) if not entry.get("hook")]
+    entries = [entry for entry in application.resources(app) if not entry.get("hook")]
     leaving = [observed.key(entry) for entry in entries if entry.get("requiresPruning")]
     allows_empty = dig(app, "spec", "syncPolicy", "automated", "allowEmpty")
-    is_only_hooks = not entries and any(result.get("hookType") for result in read.sync_results(app))
+    is_only_hooks = not entries and any(
+        result.get("hookType") for result in application.sync_results(app)
+    )
     if len(leaving) == len(entries) and not (allows_empty or is_only_hooks):
         yield Finding(
             Stage.PRUNE,
@@ -30,7 +32,7 @@ def about_pruning(observed: Observed) -> Iterator[Statement]:
             "The render is empty: the source gives no resource, so a prune would delete them all.",
             "Check the path, directory.recurse and the conditions in templates. If it is meant "
             "to be empty, set syncPolicy.automated.allowEmpty.",
-            read.source_field(app["spec"], 0),
+            application.source_field(app["spec"], 0),
         )
     for key in leaving:
         if not _is_protected(observed, key):
@@ -41,7 +43,9 @@ def about_pruning(observed: Observed) -> Iterator[Statement]:
                 "leaves the app OutOfSync.",
                 f"Put it back, or accept its loss; `check` takes --ignore prune:{key.label}.",
             )
-        elif "IgnoreExtraneous" not in read.annotation(observed.live.get(key), _COMPARE_OPTIONS):
+        elif "IgnoreExtraneous" not in application.annotation(
+            observed.live.get(key), _COMPARE_OPTIONS
+        ):
             yield Finding(
                 Stage.PRUNE,
                 key,
@@ -53,9 +57,9 @@ def about_pruning(observed: Observed) -> Iterator[Statement]:
 
 
 def superseded(app: Object) -> list[ResourceKey]:
-    """Returns the generated ConfigMaps and Secrets that one with a new hash has replaced."""
+    """Return the generated ConfigMaps and Secrets that one with a new hash has replaced."""
     stems: dict[bool, list[tuple[ResourceKey, ResourceKey]]] = {True: [], False: []}
-    for entry in read.resources(app):
+    for entry in application.resources(app):
         key = ResourceKey.of(entry)
         if key.qualified_kind in ("ConfigMap", "Secret") and _HASH.search(key.name):
             stem = replace(key, name=_HASH.sub("", key.name))
@@ -68,7 +72,7 @@ _COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
 
 
 def _is_protected(observed: Observed, key: ResourceKey) -> bool:
-    own = read.annotation(observed.live.get(key), read.SYNC_OPTIONS)
+    own = application.annotation(observed.live.get(key), application.SYNC_OPTIONS)
     of_the_app = dig(observed.app, "spec", "syncPolicy", "syncOptions", default=[])
     inherits = "Prune=" not in own and Version(observed.version) >= "3.4.0-rc0"
     return "Prune=false" in (of_the_app if inherits else own)

@@ -37,7 +37,7 @@ _DEFAULTS = [
 
 
 def why_unread(option: str, version: str, on_a_resource: bool) -> tuple[str, str] | None:
-    """Returns why the option does nothing in that place, and the fix."""
+    """Return why the option does nothing in that place, and the fix."""
     if option in _DEFAULTS:
         return None
     if option not in _READ_SINCE:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .._model import application as read
+from .._model import application
 from .._model.findings import NotJudged, Stage, Statement
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
@@ -40,7 +40,7 @@ def about_hooks(observed: Observed) -> Iterator[Statement]:
         elif failure:
             verb = "failed" if failure.has_exited else "cannot start"
             yield with_fix(Stage.HOOK, key, f"{hook} {verb}. {_text(failure)}")
-        elif outcome in read.FAILED:
+        elif outcome in application.FAILED:
             log = observed.saved_logs.get(key, "")
             gone = PodFailure(f"{hook} failed", result.get("message", ""), log=log)
             yield with_fix(Stage.HOOK, key, _text(gone))
@@ -51,7 +51,9 @@ def about_hooks(observed: Observed) -> Iterator[Statement]:
 
 
 def about_health(observed: Observed) -> Iterator[Statement]:
-    for entry in read.resources(observed.app) if read.health(observed.app) != "Healthy" else []:
+    for entry in (
+        application.resources(observed.app) if application.health(observed.app) != "Healthy" else []
+    ):
         key, health = observed.key(entry), entry.get("health", {})
         status, failure = health.get("status"), observed.pod_failures.get(key)
         is_unhealthy = failure or status in ("Progressing", "Degraded", "Unknown", "Suspended")

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from .._model import application as read
+from .._compare.resources import Resources
+from .._model import application
 from .._model.findings import Finding, Stage
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import CRD, Object
 from .._model.pipeline import Rendered
-from .resources import Resources
 
 _TAKES_WITH_IT = {
     "Namespace": "everything in it",
@@ -22,10 +22,14 @@ _ABOUT_A_CRD = (
 
 
 def losses(app: Object, removed: Resources, staying: Collection[ResourceKey]) -> Iterator[Finding]:
-    """Yields a finding for each. `staying` has what any app still puts on that cluster."""
-    when = "The next sync" if (read.automated(app) or {}).get("prune") else "A sync with prune"
+    """Yield a finding for each. `staying` has what any app still puts on that cluster."""
+    when = (
+        "The next sync" if (application.automated(app) or {}).get("prune") else "A sync with prune"
+    )
     for key, obj in removed.items():
-        is_kept = key in staying or "Prune=false" in read.annotation(obj, read.SYNC_OPTIONS)
+        is_kept = key in staying or "Prune=false" in application.annotation(
+            obj, application.SYNC_OPTIONS
+        )
         if key.qualified_kind in _TAKES_WITH_IT and not is_kept:
             message = f"{when} deletes it, and with it {_TAKES_WITH_IT[key.qualified_kind]}."
             message += _ABOUT_A_CRD * (key.qualified_kind == CRD)
@@ -35,7 +39,7 @@ def losses(app: Object, removed: Resources, staying: Collection[ResourceKey]) ->
 
 def may_lose_data(before: Mapping[AppKey, Rendered], after: Mapping[AppKey, Rendered]) -> bool:
     def holders(app: Rendered) -> set[ResourceKey]:
-        namespace = read.destination_namespace(app.app.manifest)
+        namespace = application.destination_namespace(app.app.manifest)
         keys = (ResourceKey.of(obj, namespace=namespace) for obj in app.manifests or ())
         return {key for key in keys if key.qualified_kind in _TAKES_WITH_IT}
 

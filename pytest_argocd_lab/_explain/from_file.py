@@ -3,17 +3,17 @@
 from .._client.connection import Connection
 from .._client.known_secrets import masker_for
 from .._client.workspace import Workspace
-from .._model import application as read
+from .._model import application
 from .._model.errors import LabError
 from .._model.findings import Finding, Note, Statement
 from .._model.objects import Object
 from .._model.pipeline import Declared, Tree
 from .._model.settings import Settings
-from .._project.applications import applications_among
-from .._project.repository import Repository
-from .._project.rewrite import rewrite, with_dry_source
-from .._project.source_map import SourceOptions, Sources, sources_of
 from .._render.renderer import stored_fields
+from .._repo.application_shapes import applications_among
+from .._repo.repository import Repository
+from .._sources.rewrite import rewrite, with_dry_source
+from .._sources.serving import SourceOptions, Sources, sources_of
 from .._state import lifetime
 from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
@@ -45,7 +45,7 @@ def explain(
         # The preview pulls a chart from this machine, which cannot reach a server inside kind.
         is_local = settings.backend == "embedded"
         source_map = sources.map(
-            s for s in sources_of(declared.manifest) if is_local or read.is_git(s)
+            s for s in sources_of(declared.manifest) if is_local or application.is_git(s)
         )
         remarks = [_text(each) for served in source_map.values() for each in served.statements]
         if any(served.url is None for served in source_map.values()):

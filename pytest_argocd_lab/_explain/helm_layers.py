@@ -111,7 +111,7 @@ class Marking:
             path.write_text(marked, encoding="utf-8")
 
     def _marked_text(self, text: bytes | str, name: str, file: str | None) -> str:
-        """Returns the values with their markers."""
+        """Return the values with their markers."""
         maps = [each for each in documents.parse(text, file or name) if isinstance(each, dict)]
         marked = ({**values, **self._additions(values, name, file)} for values in maps)
         return yaml_writer.dump(*marked)

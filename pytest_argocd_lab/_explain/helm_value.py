@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from .._client.workspace import Workspace
-from .._model import application as read
+from .._model import application
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._render.preview import Preview
@@ -15,7 +15,7 @@ from .._util.files import remove
 from .._util.helm_keys import Key
 from .._util.masking import Masker
 from .helm_layers import SHADOW, Layer, Marking
-from .secret_values import secret_parts, without
+from .masked_values import secret_parts, without
 
 EXPLANATION_FORMAT = 1
 # The only template of the preview chart. It fails on purpose, and so hands the merged values back
@@ -30,7 +30,7 @@ def explain_value(
 ) -> Object:
     key = helm_keys.parse(text)
     answers = []
-    for index in range(len(read.sources(app["spec"]))):
+    for index in range(len(application.sources(app["spec"]))):
         with Preview(workspace, app) as preview:
             if answer := _explain_source(preview, preview.sources[index], key, origin):
                 answers.append({**answer, "source": index})
@@ -124,7 +124,7 @@ def _install_probe(chart: Path, names: list[str]) -> None:
 
 
 def _merged_values(preview: Preview) -> Object:
-    message = " ".join(entry["message"] for entry in read.errors(preview.compare()))
+    message = " ".join(entry["message"] for entry in application.errors(preview.compare()))
     if not (match := re.search(r"argocd-lab<([A-Za-z0-9+/=]*)>", message)):
         cause = preview.masked(message)
         raise LabError(f"The chart does not render, so no value is decided: {cause}")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._client.handle import Handle
-from .._model import application as read
+from .._model import application
 from .._model.errors import LabError
 from .._model.objects import Object, dig
 from .._render.preview import Preview, rendered
@@ -21,11 +21,12 @@ _OVERRIDES = {
 def explain_field(handle: Handle, resource: str, pointer: str, masker: Masker) -> Object:
     app = handle.refresh()
     entry = next(
-        (e for e in read.resources(app) if read.label(e).lower() == resource.lower()), None
+        (e for e in application.resources(app) if application.label(e).lower() == resource.lower()),
+        None,
     )
     live = handle.kube.live(entry) if entry else None
     if not live:
-        known = ", ".join(read.label(each) for each in read.resources(app)) or "none"
+        known = ", ".join(application.label(each) for each in application.resources(app)) or "none"
         raise LabError(f"{handle.name} has no live {resource}. Its resources: {known}.")
     if not pointer.startswith("/"):
         raise LabError(f"{pointer!r} is not a JSON pointer. Write it like /spec/replicas.")
@@ -48,7 +49,7 @@ def explain_field(handle: Handle, resource: str, pointer: str, masker: Masker) -
     key = pointers.key_path(live, pointer)
     return {
         "format": EXPLANATION_FORMAT,
-        "key": f"{read.label(live)} {pointer}",
+        "key": f"{application.label(live)} {pointer}",
         "value": masker.value(value, key),
         "winner": layers[-1][0] if layers else None,
         "winner_index": len(layers) - 1 if layers else None,
@@ -61,7 +62,9 @@ def explain_field(handle: Handle, resource: str, pointer: str, masker: Masker) -
 def _without_overrides(handle: Handle, app: Object) -> list[Object] | None:
     """None if the Application overrides nothing."""
     settings = [(tool, name) for tool, names in _OVERRIDES.items() for name in names]
-    if not any(dig(source, *each) for source in read.sources(app["spec"]) for each in settings):
+    if not any(
+        dig(source, *each) for source in application.sources(app["spec"]) for each in settings
+    ):
         return None
     with Preview(handle.workspace, app) as preview:
         for source in preview.sources:

@@ -8,7 +8,7 @@ from .isolated import IsolatedGit, repository_around
 
 
 def describe_checkout(folder: Path) -> Object:
-    """Returns the repo's name, its commit if it has one, and whether the work tree differs."""
+    """Return the repo's name, its commit if it has one, and whether the work tree differs."""
     if not (root := repository_around(folder)):
         return {"name": folder.name, "commit": None, "edited": False}
     settings = [word for each in users_settings.line_endings(root) for word in ("-c", each)]

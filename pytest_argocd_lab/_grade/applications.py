@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._model import application as read
+from .._model import application
 from .._model.objects import Object, dig
 from .evidence import Evidence, require
 from .work import Work
@@ -24,7 +24,7 @@ def check_application(files: Evidence, work: Work, name: str, path: str) -> Obje
             "spec.source.path": str(source.get("path")).removeprefix("./").rstrip("/") == path,
             "spec.source.targetRevision": source.get("targetRevision", "HEAD") in ("main", "HEAD"),
             "spec.destination.namespace": dig(spec, "destination", "namespace") == name,
-            "spec.syncPolicy.automated": read.automated({"spec": spec}) is not None,
+            "spec.syncPolicy.automated": application.automated({"spec": spec}) is not None,
             "spec.syncPolicy.syncOptions": "CreateNamespace=true"
             in dig(spec, "syncPolicy", "syncOptions", default=[]),
         }
@@ -50,7 +50,7 @@ def check_agreement(
 
 def check_settled(app: Object) -> None:
     name = app["metadata"]["name"]
-    is_good = (read.sync_status(app), read.health(app)) == ("Synced", "Healthy")
+    is_good = (application.sync_status(app), application.health(app)) == ("Synced", "Healthy")
     require(is_good, f"{name} is not Synced and Healthy. Look at `argocd app get {name}`.")
 
 

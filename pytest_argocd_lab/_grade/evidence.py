@@ -8,7 +8,7 @@ from typing import Any
 
 from .._model.errors import LabError
 from .._model.objects import Object
-from .._project.applications import applications_among
+from .._repo.application_shapes import applications_among
 from .._util import documents
 
 NUMBER, TEXT, TEXT_OR_NULL, FLAG, TIME = (

@@ -1,6 +1,6 @@
 """The steps on src-helm."""
 
-from .._model import application as read
+from .._model import application
 from .._model.objects import Object, dig
 from .applications import LATER, check_agreement, check_application, check_settled
 from .evidence import NUMBER, TEXT, TEXT_OR_NULL, Evidence, compare, require
@@ -57,8 +57,8 @@ def tracking(files: Evidence, work: Work) -> None:
         record,
         "kubectl get -n src-helm secrets,configmaps -o yaml",
         helm_release_secrets=helm_releases(work),
-        tracking_annotation=dig(metadata, "annotations", read.TRACKING_ID),
-        instance_label=dig(metadata, "labels", read.INSTANCE_LABEL),
+        tracking_annotation=dig(metadata, "annotations", application.TRACKING_ID),
+        instance_label=dig(metadata, "labels", application.INSTANCE_LABEL),
     )
 
 

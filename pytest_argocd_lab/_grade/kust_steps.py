@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from .._model import application as read
+from .._model import application
 from .._model.objects import dig
 from .._util import pointers
 from .applications import LATER, check_agreement, check_application, check_settled
@@ -69,7 +69,7 @@ def ignore(files: Evidence, work: Work) -> Iterator[str]:
         record,
         "argocd app get src-kust",
         replicas=replicas,
-        sync_status=read.sync_status(app),
+        sync_status=application.sync_status(app),
     )
     for key in ("scaled_at", "checked_at"):
         is_plausible = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._model import application as read
+from .._model import application
 from .._model.objects import Object, condition, dig
 from .applications import check_application, check_settled
 from .evidence import TEXT, TIME, Evidence, compare, created, require
@@ -20,7 +20,7 @@ def waves(files: Evidence, work: Work) -> Iterator[str]:
     )
     order = [("ConfigMap", "settings"), ("Deployment", "app"), ("Job", "smoke")]
     times = [created(work.live(kind, name, "src-waves")) for kind, name in order]
-    declared = {entry["name"]: entry.get("syncWave", 0) for entry in read.resources(app)}
+    declared = {entry["name"]: entry.get("syncWave", 0) for entry in application.resources(app)}
     numbers = [declared.get(name) for _, name in order]
     require(
         times == sorted(times) and numbers == [-1, 0, 1],
@@ -72,7 +72,7 @@ def failed_hook(files: Evidence, work: Work) -> Iterator[str]:
         "Argo CD never ran the hook of that commit. Look at `kubectl get -n src-waves jobs`, and "
         "refresh before you fix it.",
     )
-    is_fixed = not _has_failing_hook(git, "main") and read.phase(app) == "Succeeded"
+    is_fixed = not _has_failing_hook(git, "main") and application.phase(app) == "Succeeded"
     is_current = dig(app, "status", "sync", "revision") == git.commit("main")
     live_mode = dig(work.live("ConfigMap", "settings", "src-waves"), "data", "mode")
     require(

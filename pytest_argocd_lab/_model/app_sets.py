@@ -12,7 +12,7 @@ GENERATORS = ("list", "git", "clusters", "matrix", "merge", *CALLING_OUT)
 
 
 def generators(holder: Any) -> Iterator[Object]:
-    """Yields each generator of a set's spec, and those inside a matrix or a merge."""
+    """Yield each generator of a set's spec, and those inside a matrix or a merge."""
     entries = dig(holder, "generators")
     for entry in entries if isinstance(entries, list) else ():
         if isinstance(entry, dict):
@@ -22,7 +22,7 @@ def generators(holder: Any) -> Iterator[Object]:
 
 
 def templates(spec: Object) -> list[Object]:
-    """Returns the set's template, and those with which generators override it."""
+    """Return the set's template, and those with which generators override it."""
     own = [dig(entry, kind, "template") for entry in generators(spec) for kind in GENERATORS]
     return [each for each in [spec.get("template"), *own] if isinstance(each, dict)]
 
@@ -32,7 +32,7 @@ def git_generators(spec: Object) -> list[Object]:
 
 
 def error(app_set: Object) -> Object:
-    """Returns the condition of its error, which is empty if it has none."""
+    """Return the condition of its error, which is empty if it has none."""
     found = condition(app_set, "ErrorOccurred")
     return found if found.get("status") == "True" else {}
 
@@ -43,7 +43,7 @@ def is_owned_by(app: Object, app_set: Object) -> bool:
 
 
 def public_fields(secret: Object) -> tuple[str, ...]:
-    """Returns the keys of a Secret's data that only say which cluster or repo it stands for."""
+    """Return the keys of a Secret's data that only say which cluster or repo it stands for."""
     kind = dig(secret, "metadata", "labels", *CLUSTER_LABEL)
     if kind == "cluster":
         return ("name", "server", "namespaces", "project", "clusterResources", "shard")

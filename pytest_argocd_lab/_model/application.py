@@ -23,7 +23,7 @@ def is_argo(obj: Object, kind: str) -> bool:
 
 
 def cluster_of(app: Object) -> str:
-    """Returns the URL or the name of the destination, in one spelling for Argo CD's own cluster."""
+    """Return the URL or the name of the destination, in one spelling for Argo CD's own cluster."""
     destination = dig(app, "spec", "destination") or {}
     cluster = str(destination.get("server") or destination.get("name") or IN_CLUSTER).rstrip("/")
     return IN_CLUSTER if cluster == "in-cluster" else cluster
@@ -38,7 +38,7 @@ def source_field(spec: Object, index: int) -> tuple[str | int, ...]:
 
 
 def source_key(source: Object) -> tuple[str, str, str]:
-    """Returns what names a source in a SourceMap."""
+    """Return what names a source in a SourceMap."""
     url, chart, revision = (
         str(source.get(k) or "") for k in ("repoURL", "chart", "targetRevision")
     )
@@ -70,13 +70,13 @@ def is_rendered(app: Object) -> bool:
 
 
 def sources(holder: Object) -> list[Object]:
-    """Returns the sources of a spec, or of its copy in the status. `sources` beats `source`."""
+    """Return the sources of a spec, or of its copy in the status. `sources` beats `source`."""
     single = holder.get("source") or {}
     return holder.get("sources") or ([single] if single.get("repoURL") else [])
 
 
 def value_files(spec: Object, source: Object) -> list[tuple[Object, str]]:
-    """Returns each values file of a source: the source whose repo holds it, and its path there."""
+    """Return each values file of a source: the source whose repo holds it, and its path there."""
     files = []
     entries = dig(source, "helm", "valueFiles")
     for entry in map(str, entries if isinstance(entries, list) else []):
@@ -159,7 +159,7 @@ def failed_hooks(app: Object) -> list[Object]:
 
 
 def label(resource: Object) -> str:
-    """Returns "Kind/name" of an object, or of an entry in the status."""
+    """Return "Kind/name" of an object, or of an entry in the status."""
     name = resource.get("name") or dig(resource, "metadata", "name") or "(unnamed)"
     return f"{resource['kind']}/{name}"
 
@@ -171,7 +171,7 @@ def state_line(app: Object) -> str:
 
 
 def without_empties(data: Any) -> Any:
-    """Returns the data without empty fields, as Argo CD copies a spec into the status."""
+    """Return the data without empty fields, as Argo CD copies a spec into the status."""
     if isinstance(data, list):
         return [without_empties(item) for item in data]
     if not isinstance(data, dict):

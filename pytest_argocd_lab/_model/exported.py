@@ -12,7 +12,7 @@ _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
 
 def without_cluster_state(exported: Object) -> Object:
-    """Returns a copy without what its own cluster gave it, which another would refuse."""
+    """Return a copy without what its own cluster gave it, which another would refuse."""
     obj = deepcopy(exported)
     is_exported = bool(obj["metadata"].keys() & {"uid", "resourceVersion"})
     _drop(obj["metadata"], *_SET_BY_THE_SERVER.split())

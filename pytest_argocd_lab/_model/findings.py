@@ -67,7 +67,7 @@ S = TypeVar("S", Finding, NotJudged, Note)
 
 
 def only(kind: type[S], statements: Iterable[Statement]) -> tuple[S, ...]:
-    """Returns the statements of one kind, each once."""
+    """Return the statements of one kind, each once."""
     return tuple(dict.fromkeys(each for each in statements if isinstance(each, kind)))
 
 
@@ -77,7 +77,7 @@ def findings_by_stage(statements: Iterable[Statement]) -> tuple[Finding, ...]:
 
 
 def with_text(statement: Statement, change: Callable[[str], str]) -> Statement:
-    """Returns the statement with `change` applied to each of its texts."""
+    """Return the statement with `change` applied to each of its texts."""
     if isinstance(statement, Finding):
         return replace(statement, message=change(statement.message), fix=change(statement.fix))
     if isinstance(statement, NotJudged):

@@ -35,7 +35,7 @@ class ResourceKey:
 
     @classmethod
     def of(cls, obj: Object, cluster: str = IN_CLUSTER, namespace: str = "") -> "ResourceKey":
-        """Returns the key of a manifest, or of an entry in an Application's status.
+        """Return the key of a manifest, or of an entry in an Application's status.
 
         `namespace` is for one that names none.
         """

@@ -23,7 +23,7 @@ def condition(obj: Object, kind: str) -> Object:
 
 
 def resource_version(obj: Object) -> int:
-    """Returns it as a number. All kinds share the counter of the one etcd."""
+    """Return it as a number. All kinds share the counter of the one etcd."""
     return int(obj["metadata"]["resourceVersion"])
 
 

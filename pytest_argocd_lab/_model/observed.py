@@ -39,11 +39,11 @@ class Observed:
     of_its_set: tuple[ResourceKey, ...] = ()  # the resources of all apps that its set generates
 
     def key(self, entry: Object) -> ResourceKey:
-        """Returns the key of an entry in the status, or of a rendered manifest."""
+        """Return the key of an entry in the status, or of a rendered manifest."""
         return ResourceKey.of(entry, self.cluster)
 
     def manifest(self, key: ResourceKey) -> Object | None:
-        """Returns the rendered manifest of a resource, which may leave its namespace open."""
+        """Return the rendered manifest of a resource, which may leave its namespace open."""
         keyed = (
             (ResourceKey.of(each, self.cluster, key.namespace), each) for each in self.manifests
         )

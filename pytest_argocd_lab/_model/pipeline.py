@@ -21,7 +21,7 @@ class Declared:
     lines: Mapping[FieldPath, int] = field(default_factory=dict)
 
     def location(self, path: FieldPath = ()) -> Location:
-        """Returns where the field stands, or the nearest one above it that the file has."""
+        """Return where the field stands, or the nearest one above it that the file has."""
         beginnings = (path[:size] for size in range(len(path), -1, -1))
         return Location(
             self.file, next((self.lines[p] for p in beginnings if p in self.lines), None)
@@ -125,4 +125,4 @@ class Rendered:
     manifests: tuple[Object, ...] | None = None  # None if the render failed. Secret data is hidden
     error: str | None = None  # why the render failed
     stored_spec: Object | None = None  # the rewritten spec once Argo CD has written it back
-    is_steady: bool = False  # each render is sure to give the same
+    is_deterministic: bool = False  # each render is sure to give the same

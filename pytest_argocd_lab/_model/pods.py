@@ -36,7 +36,7 @@ class PodFailure:
 def failure_of(
     workload: Object, pods: Sequence[Object], warnings: Sequence[Object] = ()
 ) -> PodFailure | None:
-    """Returns what holds a workload back. `pods` and the events `warnings` are oldest first."""
+    """Return what holds a workload back. `pods` and the events `warnings` are oldest first."""
     for pod in reversed(pods):
         if "deletionTimestamp" not in pod["metadata"] and (failure := _failure_of_pod(pod)):
             return failure
@@ -51,7 +51,7 @@ def failure_of(
 
 
 def failing_probe(pods: Sequence[Object], warnings: Sequence[Object]) -> str | None:
-    """Returns what the kubelet says of a pod that is not ready. It may still become so."""
+    """Return what the kubelet says of a pod that is not ready. It may still become so."""
     unready = [pod for pod in pods if condition(pod, "Ready").get("status") != "True"]
     uids = {pod["metadata"]["uid"] for pod in unready}
     events = [each for each in warnings if each["involvedObject"].get("uid") in uids]

@@ -45,7 +45,7 @@ def as_text(report: AppReport) -> str:
 
 
 def _timeline_lines(steps: list[Object]) -> list[str]:
-    """Returns the last attempt of the last operation, a line for each wave."""
+    """Return the last attempt of the last operation, a line for each wave."""
     last = [
         s
         for s in steps
@@ -61,7 +61,7 @@ def _timeline_lines(steps: list[Object]) -> list[str]:
 
 
 def step_title(step: Object) -> list[str]:
-    """Returns a step's phase and wave. Argo CD files the namespace that it creates as PreSync."""
+    """Return a step's phase and wave. Argo CD files the namespace that it creates as PreSync."""
     if (
         step["phase"] == "PreSync"
         and not step["hook"]

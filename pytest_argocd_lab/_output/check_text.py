@@ -147,7 +147,7 @@ def _indented(head: str, entries: list[str]) -> str:
 
 
 def _label(finding: Finding, app: Result) -> str:
-    """Returns the resource's name, with its namespace where the app has others of that name."""
+    """Return the resource's name, with its namespace where the app has others of that name."""
     if not (key := finding.resource):
         return ""
     manifests = app.manifests if isinstance(app, AppResult) else ()

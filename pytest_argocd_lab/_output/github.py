@@ -10,7 +10,7 @@ from .terminal import printable
 
 
 def annotations(review: Review, repo: Path, workspace: Path) -> Iterator[str]:
-    """Yields one for each finding. GitHub takes their files from the top of its workspace."""
+    """Yield one for each finding. GitHub takes their files from the top of its workspace."""
     folder = repo.relative_to(workspace) if repo.is_relative_to(workspace) else Path()
     for entry in review.entries:
         for finding in entry.findings:
@@ -23,7 +23,7 @@ def annotations(review: Review, repo: Path, workspace: Path) -> Iterator[str]:
 
 
 def as_plain_text(text: str) -> str:
-    """Returns the text between lines that keep the runner from obeying any command in it."""
+    """Return the text between lines that keep the runner from obeying any command in it."""
     token = secrets.token_hex(16)
     return f"::stop-commands::{token}\n{text}\n::{token}::"
 

@@ -52,7 +52,7 @@ class Lesson:
 
 
 def lessons(grid: grids.Grid) -> list[Lesson]:
-    """Returns those of the project's lessons that the runs have."""
+    """Return those of the project's lessons that the runs have."""
     by_name: dict[str, list[Claim]] = {}
     for pairs in grid.by_test():
         by_name.setdefault(pairs[0][1]["lesson"], []).append(Claim(pairs[0][1], pairs))

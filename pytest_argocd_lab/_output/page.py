@@ -92,7 +92,7 @@ def _by_urgency(changes: list[Object]) -> list[Object]:
 
 
 def _tally(diff: Object) -> list[tuple[str, str]]:
-    """Returns the marks at the top of a diff's page. They are green only for exit status 0."""
+    """Return the marks at the top of a diff's page. They are green only for exit status 0."""
     every = [*diff["apps"], *diff["sets"]]
     unknown = [not each["compared"] for each in every] + [not e["ok"] for e in diff["skipped"]]
     counts = {

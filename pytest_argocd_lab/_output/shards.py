@@ -8,7 +8,7 @@ from .._model.record import headline
 
 
 def merged(results: list[Object]) -> list[Object]:
-    """Returns the results with one in place of all shards of a check, which must all be there."""
+    """Return the results with one in place of all shards of a check, which must all be there."""
     by_version = defaultdict(list)  # a matrix may run each shard on several
     for each in (each for each in results if each.get("shard")):
         by_version[headline(each)].append(each)

@@ -44,7 +44,7 @@ def place(location: Location | None) -> Object:
 
 
 def finding_text(finding: Finding, label: str | None = None) -> str:
-    """Returns a finding on several lines. `label` replaces the name of its resource."""
+    """Return a finding on several lines. `label` replaces the name of its resource."""
     label = label or (finding.resource.label if finding.resource else "")
     head = [f"[{finding.stage}]", label, f"({finding.location})" if finding.location else ""]
     body = finding.message + (f"\nfix: {finding.fix}" if finding.fix else "")
@@ -81,7 +81,7 @@ def effect_data(effect: Effect) -> Object:
 
 
 def distinct_names(keys: Sequence[tuple[str, AppKey]]) -> list[str]:
-    """Returns a name for each prefix and key, which is longer where two have the same."""
+    """Return a name for each prefix and key, which is longer where two have the same."""
     counts = Counter((prefix, key.name) for prefix, key in keys)
 
     def name(prefix: str, key: AppKey) -> str:

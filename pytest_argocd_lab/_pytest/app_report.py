@@ -6,17 +6,17 @@ from dataclasses import replace
 import pytest
 
 from .._api.lab import Lab
-from .._check.judge import diagnose_app
-from .._client.diff import diff
 from .._client.handle import Handle
 from .._client.known_secrets import masker_for
+from .._client.live_diff import diff
 from .._client.timeline import timeline
-from .._client.workloads import warnings
-from .._model import application as read
+from .._client.workload_states import warnings
+from .._model import application
 from .._model.findings import NotJudged, findings_by_stage, only
 from .._model.objects import Object
 from .._model.results import AppReport
 from .._output import app_text
+from .._sync.judging import diagnose_app
 from .._teach.material import material
 from .._util.masking import Masker
 
@@ -55,7 +55,7 @@ def _look(report: pytest.TestReport, item: pytest.Item, lab: Lab) -> Object:
 
 
 def _stem(item: pytest.Item) -> str | None:
-    """Returns a name such as waves1 for the claims that get commands: the first, and the myths."""
+    """Return a name such as waves1 for the claims that get commands: the first, and the myths."""
     assert isinstance(item, pytest.Function)
     tests = [name for name in vars(item.module) if name.startswith("test_")]
     number = tests.index(item.originalname) + 1
@@ -68,12 +68,14 @@ def _stem(item: pytest.Item) -> str | None:
 def _report(handle: Handle, masker: Masker, in_depth: bool) -> AppReport:
     if not (app := handle.find()):
         return AppReport(handle.name, "deleted")
-    report = AppReport(handle.name, read.state_line(app), tuple(timeline(handle, app)))
+    report = AppReport(handle.name, application.state_line(app), tuple(timeline(handle, app)))
     if not in_depth:
         return report
     statements = diagnose_app(handle, app, masker)
     events = [
-        masker.text(f"{read.label(each['involvedObject'])}: {each['reason']}: {each['message']}")
+        masker.text(
+            f"{application.label(each['involvedObject'])}: {each['reason']}: {each['message']}"
+        )
         for each in warnings(handle, handle.namespace)
     ]
     return replace(

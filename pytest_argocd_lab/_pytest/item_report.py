@@ -8,9 +8,9 @@ import pytest
 
 from .._api.lab import Lab
 from .._client.connection import Connection
-from .._model import needs
+from .._model import lab_needs
 from .._model.errors import LabError
-from .._model.lessons import LESSONS
+from .._model.lesson_list import LESSONS
 from .._model.objects import Object
 from .._model.record import headline
 from . import options
@@ -22,16 +22,18 @@ def check_needs(item: pytest.Item, connection: Connection) -> None:
     if reason := connection.folder.why_down():
         pytest.fail(reason, pytrace=False)
     named = [need for marker in item.iter_markers("lab_needs") for need in marker.args]
-    for need in named + [needs.LESSON_SETTINGS] * bool(argocd_cm(item)):
-        if need not in needs.ALL:
-            pytest.fail(f"There is no need {need!r}. Choose from: {', '.join(needs.ALL)}.", False)
+    for need in named + [lab_needs.LESSON_SETTINGS] * bool(argocd_cm(item)):
+        if need not in lab_needs.ALL:
+            pytest.fail(
+                f"There is no need {need!r}. Choose from: {', '.join(lab_needs.ALL)}.", False
+            )
         if need in record.unmet_needs:
             location = {"_use_item_location": True}
             raise pytest.skip.Exception(f"needs {need}: {record.unmet_needs[need]}", **location)
 
 
 def argocd_cm(item: pytest.Item) -> dict[str, str]:
-    """Returns the keys that a test's marker sets."""
+    """Return the keys that a test's marker sets."""
     __tracebackhide__ = True
     marker = item.get_closest_marker("argocd_cm")
     match marker.args if marker else [{}]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import pytest
 
-from .._model.lessons import LESSONS
+from .._model.lesson_list import LESSONS
 from .._model.settings import Settings
-from .._state.options import OPTION_HELP, backend_name, make_settings
+from .._state.shared_options import OPTION_HELP, backend_name, make_settings
 
 _OPTIONS = {
     **OPTION_HELP,
@@ -102,7 +102,7 @@ def backend(config: pytest.Config) -> str:
 
 
 def _argocd_choice(config: pytest.Config) -> tuple[str | None, str | None]:
-    """Returns the version and the binary, both from the strongest place that names either."""
+    """Return the version and the binary, both from the strongest place that names either."""
     keys = ("argocd_version", "argocd_binary")
     if any(config.getoption(key) for key in keys):
         version, binary = (config.getoption(key) for key in keys)

@@ -49,7 +49,7 @@ class Run:
         with self._clock.stopped():
             connection = self._connect(item.session)
         from .._api.lab import Lab
-        from .._client import alone
+        from .._client import exclusive_tests
         from .._client.workspace import Workspace
         from . import item_report
 
@@ -57,10 +57,12 @@ class Run:
         argocd_cm = item_report.argocd_cm(item)
         with ExitStack() as stack:
             with self._clock.stopped():
-                stack.enter_context(alone.turn(connection.folder, is_alone=bool(argocd_cm)))
+                stack.enter_context(
+                    exclusive_tests.turn(connection.folder, is_alone=bool(argocd_cm))
+                )
             workspace = Workspace(connection, self._config.rootpath)
             if argocd_cm:
-                alone.change_argocd_cm(workspace, argocd_cm)
+                exclusive_tests.change_argocd_cm(workspace, argocd_cm)
             lab = item.stash[_LAB] = Lab(workspace)
             with guarded_by(connection.folder.raise_if_down):
                 yield lab

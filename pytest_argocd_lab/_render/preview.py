@@ -10,7 +10,7 @@ from .._client.known_secrets import masker_for
 from .._client.repo import MAIN, Repo, Snapshot
 from .._client.sandboxed_helm import SandboxedHelm
 from .._client.workspace import Workspace
-from .._model import application as read
+from .._model import application
 from .._model.errors import LabError
 from .._model.messages import clean_message
 from .._model.objects import APPLICATION, Object, dig, manifest
@@ -31,7 +31,7 @@ class Preview:
         self._repos: dict[tuple[str, str], Repo] = {}
         self._handle: Handle | None = None
         for index, source in enumerate(self.sources):
-            self._copy(source, read.compared_revision(app, index))
+            self._copy(source, application.compared_revision(app, index))
 
     def __enter__(self) -> Self:
         return self
@@ -40,11 +40,11 @@ class Preview:
         self._workspace.kube.delete(APPLICATION, self.name, self._workspace.connection.namespace)
 
     def tree(self, source: Object) -> Path | None:
-        """Returns the copy of a source's repo, which may be edited. A remote source has none."""
+        """Return the copy of a source's repo, which may be edited. A remote source has none."""
         return next((r.path for r in self._repos.values() if r.url == source["repoURL"]), None)
 
     def inside(self, source: Object, path: str) -> Path | None:
-        """Returns a path in the source's copy, unless it or a link in it leads out of that."""
+        """Return a path in the source's copy, unless it or a link in it leads out of that."""
         tree = self.tree(source)
         if tree is None:
             return None
@@ -54,7 +54,7 @@ class Preview:
         )
 
     def override_files(self, source: Object) -> list[Path]:
-        """Returns the .argocd-source files of a source, the stronger one last."""
+        """Return the .argocd-source files of a source, the stronger one last."""
         names = [".argocd-source.yaml", f".argocd-source-{self.name}.yaml"]
         paths = [self.inside(source, f"{source.get('path', '.')}/{name}") for name in names]
         return [path for path in paths if path and path.is_file()]
@@ -94,13 +94,13 @@ class Preview:
         return self._handle.refresh(timeout=180)
 
     def manifests(self) -> list[Object]:
-        if errors := read.errors(self.compare()):
+        if errors := application.errors(self.compare()):
             raise self._does_not_render(errors[0]["message"])
         assert self._handle
         return rendered(self._handle)
 
     def manifests_with_secret_data(self) -> list[Object]:
-        """Returns the render. Only on the embedded backend can the lab undo Argo CD's hiding."""
+        """Return the render. Only on the embedded backend can the lab undo Argo CD's hiding."""
         lab = self._workspace.connection
         if not lab.folder.redis_socket.exists():
             return self.manifests()
@@ -154,12 +154,12 @@ class Preview:
 
 
 def _with_build_variables(app: Object) -> list[Object]:
-    """Returns the sources with the $ARGOCD_APP_* filled in that would be others in a copy."""
+    """Return the sources with the $ARGOCD_APP_* filled in that would be others in a copy."""
 
     def filled(source: Object) -> Object:
         variables = {
             "NAME": app["metadata"]["name"],
-            "NAMESPACE": read.destination_namespace(app),
+            "NAMESPACE": application.destination_namespace(app),
             "PROJECT_NAME": app["spec"].get("project") or "default",
             "SOURCE_PATH": source.get("path", ""),
             "SOURCE_TARGET_REVISION": source.get("targetRevision", ""),
@@ -173,16 +173,16 @@ def _with_build_variables(app: Object) -> list[Object]:
         result: Object = json.loads(re.sub(pattern, value, json.dumps(source)))
         return result
 
-    return list(map(filled, read.sources(app["spec"])))
+    return list(map(filled, application.sources(app["spec"])))
 
 
 def rendered(handle: Handle) -> list[Object]:
-    """Returns Argo CD's own render, with Secret data hidden by it and with no tracking marks."""
+    """Return Argo CD's own render, with Secret data hidden by it and with no tracking marks."""
     answer = handle.connection.commands.argocd(["app", "manifests", handle.cli_name])
     objects = documents.manifests(answer.stdout, "the render")
     for obj in objects:
         metadata = obj.setdefault("metadata", {})
-        marks = {"annotations": read.TRACKING_ID, "labels": read.INSTANCE_LABEL}
+        marks = {"annotations": application.TRACKING_ID, "labels": application.INSTANCE_LABEL}
         for kind, mark in marks.items():
             if kind == "annotations" or handle.connection.version < "3.0":
                 dig(metadata, kind, default={}).pop(mark, None)

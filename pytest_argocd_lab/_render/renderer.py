@@ -21,7 +21,7 @@ _AT_ONCE = min(max(4, os.cpu_count() or 1), 8)
 
 
 def stored_fields(lab: Connection, app: Object) -> tuple[Object, list[str]]:
-    """Returns the spec as the API would store it, and the fields that it would drop as unknown.
+    """Return the spec as the API would store it, and the fields that it would drop as unknown.
 
     An ApiError says why the API refuses the Application or the set.
     """
@@ -53,7 +53,7 @@ def create_unreconciled(lab: Connection, name: str, spec: Object, namespace: str
 def render(
     lab: Connection, app: Object, open_project: str = OPEN_PROJECT
 ) -> tuple[list[Object], Object]:
-    """Returns an app's manifests, with Secret data hidden, and its spec as Argo CD writes it back.
+    """Return an app's manifests, with Secret data hidden, and its spec as Argo CD writes it back.
 
     An ApiError holds Argo CD's message. No two apps of one name can be rendered at once.
     """

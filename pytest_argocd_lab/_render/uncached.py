@@ -19,7 +19,7 @@ from . import renderer
 
 
 def render(lab: Connection, app: Object, open_project: str = OPEN_PROJECT) -> list[Object]:
-    """Returns the manifests. No two apps of one name can be rendered at once."""
+    """Return the manifests. No two apps of one name can be rendered at once."""
     name = app["metadata"]["name"]
     _forget(lab, name)
     shown = renderer.render(lab, app, open_project)[0]
@@ -37,7 +37,7 @@ def _forget(lab: Connection, name: str) -> None:
 
 
 def _cached(lab: Connection, name: str) -> list[Object]:
-    """Returns all that the repo-server has rendered for an app since `_forget`."""
+    """Return all that the repo-server has rendered for an app since `_forget`."""
     with _cache(lab) as cache:
         entries = [json.loads(cache.get(key)) for key in _keys(cache, name)]
     if not entries:

@@ -44,7 +44,7 @@ class LabAccess:
         return run([*self.record.git_shell, *shell], env=self.environment(), input=input).stdout
 
     def environment(self) -> dict[str, str]:
-        """Returns the user's variables, less those that would steer a command.
+        """Return the user's variables, less those that would steer a command.
 
         A kubeconfig's credential plugin may need the rest.
         """

@@ -19,7 +19,7 @@ def can_ask(folder: LabFolder) -> bool:
 
 
 def ask(folder: LabFolder, *words: str) -> None:
-    """Returns once the keeper has done it, and raises what the keeper raised."""
+    """Return once the keeper has done it, and raises what the keeper raised."""
     try:
         with _request(folder, words) as connection, connection.makefile("rb") as answer:
             error = json.loads(answer.readline())
@@ -31,7 +31,7 @@ def ask(folder: LabFolder, *words: str) -> None:
 
 
 def tell(folder: LabFolder, *words: str) -> None:
-    """Returns at once. The keeper does it before any later request."""
+    """Return at once. The keeper does it before any later request."""
     with _request(folder, words):
         pass
 
@@ -64,7 +64,7 @@ def serve(folder: LabFolder, act: Callable[..., None]) -> None:
 
 @contextmanager
 def _address(folder: LabFolder) -> Iterator[str]:
-    """Yields a path that fits a Unix socket, however long the folder's own is."""
+    """Yield a path that fits a Unix socket, however long the folder's own is."""
     descriptor = os.open(folder.path, os.O_RDONLY)
     try:
         yield f"/proc/self/fd/{descriptor}/{_SOCKET}"

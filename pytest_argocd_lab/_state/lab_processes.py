@@ -31,7 +31,7 @@ def is_alive(pid: int) -> bool:
 
 
 def members(folder: LabFolder) -> list[psutil.Process]:
-    """Returns the lab's processes, with the keeper first.
+    """Return the lab's processes, with the keeper first.
 
     They are known by what they are, since a stored id may be damaged, or a stranger's by now.
     """

@@ -72,7 +72,7 @@ class Ledger:
 
 
 def ledgers(folder: LabFolder) -> Iterator[Ledger]:
-    """Yields the ledgers that can be read. A damaged one goes with its lab."""
+    """Yield the ledgers that can be read. A damaged one goes with its lab."""
     for path in folder.ledgers.glob("*.json"):
         with suppress(LabError, OSError, ValueError, TypeError):
             data = dict(read_json(path))

@@ -26,7 +26,7 @@ def folders(is_kept: bool) -> list[LabFolder]:
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """Yields an empty folder. If the command is killed, the next run removes it."""
+    """Yield an empty folder. If the command is killed, the next run removes it."""
     path = Path(tempfile.mkdtemp(prefix=f"{_TEMPORARY}{os.getpid()}-"))
     with locks.create_held(path / _LOCK):
         try:

@@ -37,7 +37,7 @@ class Turn:
 
 
 def take(settings: Settings, progress: Progress) -> Turn:
-    """Returns the turn on a free warm lab with these settings, or else on a new one."""
+    """Return the turn on a free warm lab with these settings, or else on a new one."""
     wanted = replace(settings, warm_stamp=_stamp())
     if not (turn := _free_lab(wanted)):
         _end_if_free(_labs()[_MOST - 1 :])
@@ -88,7 +88,7 @@ def _suits(own: Settings, wanted: Settings) -> bool:
 
 
 def _labs() -> list[LabFolder]:
-    """Returns the warm labs that have started, the one used last first."""
+    """Return the warm labs that have started, the one used last first."""
     found = []
     for folder in locations.folders(is_kept=True):
         with suppress(LabError, OSError):
@@ -99,7 +99,7 @@ def _labs() -> list[LabFolder]:
 
 
 def _stamp() -> str:
-    """Returns a digest of this installation, of its network, and of the variables that count."""
+    """Return a digest of this installation, of its network, and of the variables that count."""
     variables = sorted(
         (name, value)
         for name, value in os.environ.items()

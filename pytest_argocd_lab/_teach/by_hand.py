@@ -29,7 +29,7 @@ class _NoCommand(Exception):
 
 
 def commands(lab: Lab, calls: Sequence[Call], stem: str) -> str | None:
-    """Returns a script whose repo, apps and namespaces are named after `stem`, if there is one."""
+    """Return a script whose repo, apps and namespaces are named after `stem`, if there is one."""
     script = _Script(lab, calls, stem)
     try:
         lines = [line for line, _ in groupby(e for call in calls for e in script.lines(call))]

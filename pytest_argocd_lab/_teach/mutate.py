@@ -19,7 +19,7 @@ _COPIED = ("tests/lessons", "charts", "kust", "waves", "scenarios")
 
 
 def try_mutations(root: Path, for_pytest: Sequence[str]) -> Iterator[tuple[Mutation, str | None]]:
-    """Yields each mutation with the first test that fails on it, if one does."""
+    """Yield each mutation with the first test that fails on it, if one does."""
     with locations.temporary_folder() as temporary:
         copy = _Copy(root, temporary, for_pytest)
         try:

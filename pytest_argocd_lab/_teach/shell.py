@@ -34,7 +34,7 @@ class Shell:
         return f"{command} <<'EOF'\n{text}\nEOF"
 
     def field(self, namespace: str, resource: str, pointer: str, value: Any) -> str:
-        """Returns the command that prints a field, with what it prints where that is known."""
+        """Return the command that prints a field, with what it prints where that is known."""
         command = f"field {self.word(namespace)} {self.word(resource)} {self.word(path(pointer))}"
         return command if _CHANGES_EACH_RUN.search(pointer) else self.printing(command, value)
 
@@ -52,7 +52,7 @@ class Shell:
 
 
 def path(pointer: str) -> str:
-    """Returns a JSON pointer as kubectl's JSONPath."""
+    """Return a JSON pointer as kubectl's JSONPath."""
     steps = (step.replace(".", r"\.") for step in pointers.steps(pointer))
     return "".join(f"[{step}]" if step.isdecimal() or step == "*" else f".{step}" for step in steps)
 

@@ -18,7 +18,7 @@ from .fallback import PACKAGE
 
 
 def named(version: str, progress: Progress) -> Tool:
-    """Returns that version or raises: a named version is never replaced."""
+    """Return that version or raises: a named version is never replaced."""
     try:
         return exact(version, progress)
     except Unavailable as error:
@@ -26,7 +26,7 @@ def named(version: str, progress: Progress) -> Tool:
 
 
 def default(progress: Progress) -> Tool:
-    """Returns the default version or, where that is not available, the newest below it."""
+    """Return the default version or, where that is not available, the newest below it."""
     if remembered := fallback.remembered():
         return exact(remembered.version, progress)
     try:

@@ -84,7 +84,7 @@ def refuse_missing(programs: Iterable[Wanted], way_out: str) -> None:
 
 
 def install(wanted: Wanted, progress: Progress) -> Tool:
-    """Returns the program from the cache, from conda-forge, from its makers or from the system."""
+    """Return the program from the cache, from conda-forge, from its makers or from the system."""
     try:
         return cache.ensure(
             wanted.package,
@@ -122,7 +122,7 @@ def download(wanted: Wanted, prefix: Path, progress: Progress) -> str:
 
 
 def available(package: str) -> list[str]:
-    """Returns the versions in the cache and on conda-forge, oldest first."""
+    """Return the versions in the cache and on conda-forge, oldest first."""
     from . import conda
 
     offered = set(cache.cached_versions(package))

@@ -10,7 +10,7 @@ from .cache import Unavailable, require_online
 
 
 def download(url: str, target: Path, phase: str, progress: Progress) -> str:
-    """Returns the file's SHA-256."""
+    """Return the file's SHA-256."""
     require_online()
     digest = hashlib.sha256()
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -7,20 +7,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._diagnose.drift import describe
-from .._model import application as read
+from .._model import application
 from .._model.comparison import Effect, Topic
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .._model.pipeline import Rendered
 from .._util import pointers
+from .overridden_health import Healths, changes_of_true_health
 from .snapshot import Snapshot
-from .true_health import Healths, changes_of_true_health
 
 _ROLLS_OUT = ("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps")
 
 
 @dataclass(frozen=True)
-class Course:
+class UpgradeSnapshots:
     installed: Snapshot
     old: Snapshot  # after a further sync on the old version
     upgraded: Snapshot  # before any sync on the new version
@@ -28,9 +28,9 @@ class Course:
     true_health: tuple[Healths, Healths]  # on the old version and on the new
 
 
-def effects(course: Course, old: Rendered, new: Rendered) -> Iterator[Effect]:
+def effects(course: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[Effect]:
     yield from _statuses(course)
-    if read.is_rendered(course.old.app) and read.is_rendered(course.upgraded.app):
+    if application.is_rendered(course.old.app) and application.is_rendered(course.upgraded.app):
         yield from _management(course)
         yield from _drift(course)
         yield from _health(course)
@@ -39,17 +39,20 @@ def effects(course: Course, old: Rendered, new: Rendered) -> Iterator[Effect]:
         yield from _tracking(course, old, new)
 
 
-def _statuses(course: Course) -> Iterator[Effect]:
+def _statuses(course: UpgradeSnapshots) -> Iterator[Effect]:
     apps = course.old.app, course.upgraded.app, course.new.app
-    for topic, status in ((Topic.SYNC, read.sync_status), (Topic.HEALTH, read.health)):
+    for topic, status in (
+        (Topic.SYNC, application.sync_status),
+        (Topic.HEALTH, application.health),
+    ):
         old, upgraded, new = map(status, apps)
         if old == upgraded == new or (topic == Topic.HEALTH and _lacks_only_operators(course)):
             continue
         after = new if upgraded == old else upgraded
         message = f"It goes from {old} to {after}{_when(old, upgraded, new)}."
         yield Effect(topic, None, message, old, after)
-    old, new = read.phase(course.old.app), read.phase(course.new.app)
-    if old != new and read.is_rendered(course.new.app):
+    old, new = application.phase(course.old.app), application.phase(course.new.app)
+    if old != new and application.is_rendered(course.new.app):
         message = f"A sync ends as {new}. It ended as {old}." if old else f"A sync ends as {new}."
         yield Effect(Topic.OPERATION, None, message, old, new)
 
@@ -60,7 +63,7 @@ def _when(old: str | None, upgraded: str | None, new: str | None) -> str:
     return ", and stays so after a sync" if upgraded == new else f", and a sync makes it {new}"
 
 
-def _management(course: Course) -> Iterator[Effect]:
+def _management(course: UpgradeSnapshots) -> Iterator[Effect]:
     old, upgraded = course.old.entries, course.upgraded.entries
     for key in sorted(old.keys() - upgraded.keys()):
         message = "Argo CD no longer manages it: it stays as it is, and is never pruned."
@@ -73,7 +76,7 @@ def _management(course: Course) -> Iterator[Effect]:
             yield Effect(Topic.MANAGED, key, "Argo CD begins to manage it.", "unmanaged", "managed")
 
 
-def _drift(course: Course) -> Iterator[Effect]:
+def _drift(course: UpgradeSnapshots) -> Iterator[Effect]:
     for key in sorted(course.old.entries.keys() & course.upgraded.entries.keys()):
         moments = course.old, course.upgraded, course.new
         old, upgraded, new = (each.entries.get(key, {}).get("status") for each in moments)
@@ -88,7 +91,7 @@ def _drift(course: Course) -> Iterator[Effect]:
         yield Effect(Topic.SYNC, key, "\n".join([message, *fields]), old, after)
 
 
-def _health(course: Course) -> Iterator[Effect]:
+def _health(course: UpgradeSnapshots) -> Iterator[Effect]:
     for key, (old, new) in _changes_of_health(course).items():
         if old and new:
             message = f"It goes from {old} to {new}."
@@ -102,7 +105,9 @@ def _health(course: Course) -> Iterator[Effect]:
         yield Effect(Topic.HEALTH, key, message + doubt, old, new)
 
 
-def _changes_of_health(course: Course) -> dict[ResourceKey, tuple[str | None, str | None]]:
+def _changes_of_health(
+    course: UpgradeSnapshots,
+) -> dict[ResourceKey, tuple[str | None, str | None]]:
     changes = {}
     for key in sorted(course.old.live.keys() & course.upgraded.live.keys()):
         old, upgraded, new = (
@@ -114,13 +119,13 @@ def _changes_of_health(course: Course) -> dict[ResourceKey, tuple[str | None, st
     return changes
 
 
-def _lacks_only_operators(course: Course) -> bool:
+def _lacks_only_operators(course: UpgradeSnapshots) -> bool:
     changed = _changes_of_health(course)
     ill = [key for key, (old, new) in changed.items() if (old, new) != (None, "Healthy")]
     return bool(ill) and all(key.is_custom for key in ill)
 
 
-def _restarts(course: Course) -> Iterator[Effect]:
+def _restarts(course: UpgradeSnapshots) -> Iterator[Effect]:
     anyway = _rollouts(course.installed, course.old)
     for key, fields in _rollouts(course.upgraded, course.new).items():
         if fields := [each for each in fields if each not in anyway.get(key, [])]:
@@ -131,7 +136,7 @@ def _restarts(course: Course) -> Iterator[Effect]:
 
 
 def _rollouts(before: Snapshot, after: Snapshot) -> dict[ResourceKey, list[str]]:
-    """Returns for each resource the changed fields that replace it, or its pods."""
+    """Return for each resource the changed fields that replace it, or its pods."""
 
     def deciding(key: ResourceKey, obj: Object) -> Object:
         template = dig(obj, "spec", "template") if key.qualified_kind in _ROLLS_OUT else None
@@ -145,7 +150,7 @@ def _rollouts(before: Snapshot, after: Snapshot) -> dict[ResourceKey, list[str]]
     return {key: [each for each, _, _ in pointers.differences(*own)] for key, own in pairs.items()}
 
 
-def _tracking(course: Course, old: Rendered, new: Rendered) -> Iterator[Effect]:
+def _tracking(course: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[Effect]:
     before, after = _method(old), _method(new)
     if not (before and after) or before == after:
         return
@@ -156,8 +161,15 @@ def _tracking(course: Course, old: Rendered, new: Rendered) -> Iterator[Effect]:
     yield Effect(Topic.TRACKING, None, message, before, after)
     for key, obj in sorted(course.new.live.items()):
         # Argo CD marks no CRD.
-        is_marked = read.annotation(obj, read.TRACKING_ID) or key.kind == "CustomResourceDefinition"
-        if after == "annotation" and not is_marked and read.phase(course.new.app) == "Succeeded":
+        is_marked = (
+            application.annotation(obj, application.TRACKING_ID)
+            or key.kind == "CustomResourceDefinition"
+        )
+        if (
+            after == "annotation"
+            and not is_marked
+            and application.phase(course.new.app) == "Succeeded"
+        ):
             message = (
                 "A sync leaves it without the new mark, so it would never be pruned. Sync the "
                 "app once without ApplyOutOfSyncOnly."
@@ -166,8 +178,8 @@ def _tracking(course: Course, old: Rendered, new: Rendered) -> Iterator[Effect]:
 
 
 def _method(rendered: Rendered) -> str | None:
-    """Returns how Argo CD has marked the rendered resources as the app's."""
+    """Return how Argo CD has marked the rendered resources as the app's."""
     manifests = rendered.manifests or ()
-    if any(read.annotation(each, read.TRACKING_ID) for each in manifests):
+    if any(application.annotation(each, application.TRACKING_ID) for each in manifests):
         return "annotation"
     return "label" if any(dig(each, "metadata", "labels") for each in manifests) else None

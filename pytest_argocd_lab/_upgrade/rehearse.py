@@ -3,28 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from .._check.cluster import set_up_cluster, sync_cluster
-from .._check.judge import presentable
-from .._check.lab import CheckLab
-from .._check.plan import Destination, Plan, prepare
-from .._check.request import Request
+from .._apps.finding_apps import Destination, Plan, prepare
+from .._client.command_lab import CommandLab
+from .._compare.comparer import compare_sides
+from .._compare.side import install_crds
 from .._diagnose.diagnose import diagnose_sync
-from .._diff.compare import compare_sides
-from .._diff.side import install_crds
-from .._model import application as read
+from .._model import application
 from .._model.comparison import AppChange, Change, Comparison, Effect, Topic
 from .._model.findings import Finding, NotJudged, Statement, only
 from .._model.keys import AppKey
 from .._model.pipeline import Declared, Tree
+from .._model.request import Request
 from .._model.settings import Settings
-from .._project.source_map import Sources
+from .._sources.serving import Sources
+from .._sync.destination import set_up_cluster, sync_cluster
+from .._sync.judging import presentable
 from .._util.masking import Masker
 from . import causes
-from .announced import announced
-from .effects import Course, effects
+from .breaking_changes import announced
+from .effects import UpgradeSnapshots, effects
+from .overridden_health import true_health
 from .renders import Renders
 from .snapshot import snapshots
-from .true_health import true_health
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Release:
 class Rehearsal:
     """Upgrades of one tree in one lab. Both versions read the same copies of its sources."""
 
-    lab: CheckLab
+    lab: CommandLab
     tree: Tree
     sources: Sources
     request: Request
@@ -60,7 +60,7 @@ class Rehearsal:
         compared = compare_sides(before.side, after.side, self.lab, self.request)
         if names_causes and (before.broken_in(after) or any(e.resources for e in compared.apps)):
             compared = self._with_causes(compared, before, after, new)
-        courses: dict[AppKey, Course] = {}
+        courses: dict[AppKey, UpgradeSnapshots] = {}
         for place in before.plan.destinations:
             courses |= self._upgrade_cluster(before.plan, after.plan, place, old, new)
         exclude, version = self.request.config.exclude, after.record.argocd_version
@@ -110,7 +110,7 @@ class Rehearsal:
 
     def _upgrade_cluster(
         self, before: Plan, after: Plan, place: Destination, old: Release, new: Release
-    ) -> dict[AppKey, Course]:
+    ) -> dict[AppKey, UpgradeSnapshots]:
         lab, request = self.lab, self.request
         self._start_over(old)
         set_up_cluster(lab, before, after, place, request)
@@ -124,7 +124,7 @@ class Rehearsal:
         again = snapshots(lab, synced | sync_cluster(lab, after, place, request))
         new_health = true_health(lab, synced, again)
         return {
-            key: Course(
+            key: UpgradeSnapshots(
                 installed[key],
                 control[key],
                 upgraded[key],
@@ -135,7 +135,9 @@ class Rehearsal:
         }
 
 
-def _with_course(app: AppChange, course: Course | None, before: Plan, after: Plan) -> AppChange:
+def _with_course(
+    app: AppChange, course: UpgradeSnapshots | None, before: Plan, after: Plan
+) -> AppChange:
     """Adds to the change of an app's render what its project and its syncs have shown."""
     old, new = before.inventory.apps.get(app.key), after.inventory.apps.get(app.key)
     if not (old and new):
@@ -149,7 +151,7 @@ def _with_course(app: AppChange, course: Course | None, before: Plan, after: Pla
         known = {(each.stage, each.resource) for each in only(Finding, [*was, *app.findings])}
         fresh = [e for e in only(Finding, now) if (e.stage, e.resource) not in known]
         statements += presentable(fresh, after.files, new, masker)
-    if app.is_compared and not (course and read.phase(course.installed.app) == "Succeeded"):
+    if app.is_compared and not (course and application.phase(course.installed.app) == "Succeeded"):
         reason = (
             f"what the upgrade does to its resources: it does not sync on {before.tree.title}. "
             "`argocd-lab check` says why."

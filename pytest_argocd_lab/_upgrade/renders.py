@@ -4,20 +4,20 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from .._check.lab import CheckLab
-from .._check.plan import Plan
-from .._diff.resources import normalized
-from .._diff.side import Side
+from .._apps.finding_apps import Plan
+from .._client.command_lab import CommandLab
+from .._compare.resources import normalized
+from .._compare.side import Side
 from .._model.keys import AppKey
 from .._model.objects import Object
 from .._model.pipeline import Rendered
-from .._project.rewrite import without_tracking
 from .._render import uncached
 from .._render.renderer import side_by_side
+from .._sources.rewrite import without_tracking
 
 
 class Renders:
-    def __init__(self, lab: CheckLab, plan: Plan) -> None:
+    def __init__(self, lab: CommandLab, plan: Plan) -> None:
         self.plan, self.record = plan, lab.connection.record
         self._apps = {
             each.app.key: replace(each, manifests=each.manifests and _unmarked(each.manifests))
@@ -42,7 +42,7 @@ class Renders:
         )
 
     def differing(self, other: "Renders") -> list[AppKey]:
-        """Returns the apps that both versions render, and not alike."""
+        """Return the apps that both versions render, and not alike."""
         both = (key for key, own in self._first.items() if own and other._first.get(key))
         return [key for key in both if _text(self._first[key]) != _text(other._first[key])]
 
@@ -54,11 +54,13 @@ class Renders:
     def rendered_among(self, keys: Collection[AppKey]) -> list[AppKey]:
         return [key for key in keys if self._first.get(key)]
 
-    def repeat(self, lab: CheckLab, keys: Collection[AppKey]) -> None:
+    def repeat(self, lab: CommandLab, keys: Collection[AppKey]) -> None:
         """Renders these apps again, to tell what is random in them."""
         self._second |= self._render(lab, keys)
 
-    def _render(self, lab: CheckLab, keys: Collection[AppKey]) -> dict[AppKey, tuple[Object, ...]]:
+    def _render(
+        self, lab: CommandLab, keys: Collection[AppKey]
+    ) -> dict[AppKey, tuple[Object, ...]]:
         def render(each: Rendered) -> tuple[Object, ...]:
             return _unmarked(uncached.render(lab.connection, each.rewritten or {}))
 

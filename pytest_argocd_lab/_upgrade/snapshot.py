@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from .._check.lab import CheckLab
-from .._check.sync import Synced
+from .._client.command_lab import CommandLab
 from .._client.handle import Handle
 from .._client.known_secrets import masker_for
 from .._client.observe import observe
-from .._model import application as read
+from .._model import application
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import Object
 from .._model.observed import Observed
+from .._sync.syncing import Synced
 from .._util.masking import Masker
 
 
@@ -28,7 +28,7 @@ class Snapshot:
         return self.observed.app
 
 
-def snapshots(lab: CheckLab, apps: Mapping[AppKey, Synced]) -> dict[AppKey, Snapshot]:
+def snapshots(lab: CommandLab, apps: Mapping[AppKey, Synced]) -> dict[AppKey, Snapshot]:
     """Has the Argo CD that runs now compare each app anew, and looks at it."""
 
     def snapshot(synced: Synced) -> Snapshot:
@@ -36,7 +36,9 @@ def snapshots(lab: CheckLab, apps: Mapping[AppKey, Synced]) -> dict[AppKey, Snap
         app = handle.refresh(hard=True, timeout=180)
         masker = masker_for(lab.workspace, app, also=list(rendered.manifests or ()))
         observed = observe(handle, app, masker, rendered.app.cluster)
-        entries = {observed.key(each): each for each in read.resources(app) if not each.get("hook")}
+        entries = {
+            observed.key(each): each for each in application.resources(app) if not each.get("hook")
+        }
         live = {key: obj for key, each in entries.items() if (obj := handle.kube.live(each))}
         return Snapshot(observed, entries, live, masker)
 

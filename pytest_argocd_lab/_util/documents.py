@@ -56,7 +56,7 @@ def decode(content: bytes | str, origin: str) -> str:
 
 
 def parse(content: bytes | str, origin: str) -> list[Any]:
-    """Returns every document that is not empty, as data that JSON can hold."""
+    """Return every document that is not empty, as data that JSON can hold."""
     return [document.data for document in documents(content, origin, with_lines=False)]
 
 
@@ -65,13 +65,13 @@ def first_map(content: bytes | str, origin: str) -> Object:
 
 
 def manifests(content: bytes | str, origin: str) -> list[Object]:
-    """Returns the Kubernetes objects among the documents, with lists unpacked."""
+    """Return the Kubernetes objects among the documents, with lists unpacked."""
     found = unpacked(documents(content, origin, with_lines=False))
     return [each.data for each in found if isinstance(each.data, dict) and "kind" in each.data]
 
 
 def unpacked(found: list[Document]) -> Iterator[Document]:
-    """Yields each document or, of a List, its items."""
+    """Yield each document or, of a List, its items."""
     for document in found:
         data = document.data
         if isinstance(data, dict) and str(data.get("kind")).endswith("List") and "items" in data:

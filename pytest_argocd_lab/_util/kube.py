@@ -143,7 +143,7 @@ class Kube:
     def follow(
         self, kind: str, namespace: str | None = None, until: Event | None = None, **query: str
     ) -> Iterator[Object]:
-        """Yields the events of a watch that outlasts interruptions.
+        """Yield the events of a watch that outlasts interruptions.
 
         After one, each object is ADDED again. If the API keeps refusing the watch, that is raised.
         """
@@ -194,7 +194,7 @@ class Kube:
             self._request("HEAD", "/openapi/v2", None, None, headers=as_argo_cd_does)
 
     def deletable_kinds(self) -> builtins.list[str]:
-        """Returns each kind that a namespace can hold."""
+        """Return each kind that a namespace can hold."""
         kinds = {}
         for base, entry in self._served(""):
             if entry["namespaced"] and {"list", "delete"} <= {*entry["verbs"]}:
@@ -213,7 +213,7 @@ class Kube:
             return False
 
     def served_versions(self, kind: str) -> tuple[str, ...]:
-        """Returns each apiVersion in which the cluster has a kind of this name, in any group."""
+        """Return each apiVersion in which the cluster has a kind of this name, in any group."""
         return tuple(
             base.partition("/api/")[2] or base.removeprefix("/apis/")
             for base, entry in self._served("")

@@ -130,7 +130,7 @@ def _mask_setting(match: re.Match[str]) -> str:
 
 
 def secrets_in(data: Any) -> Iterator[str]:
-    """Yields the secrets of manifests or values, so that they can be masked wherever they occur."""
+    """Yield the secrets of manifests or values, so that they can be masked wherever they occur."""
     for keys, value in _entries(data):
         if isinstance(value, dict):
             yield from _secret_data(value) if value.get("kind") == "Secret" else ()
@@ -144,7 +144,7 @@ def secrets_in(data: Any) -> Iterator[str]:
 
 
 def suspects_in(values: Any) -> Iterator[str]:
-    """Yields the Helm values below a key such as `secrets`, which a chart's error may quote."""
+    """Yield the Helm values below a key such as `secrets`, which a chart's error may quote."""
     for keys, value in _entries(values):
         is_below = isinstance(value, str) and any(map(looks_secret, keys[:-1]))
         if is_below and not (
@@ -154,7 +154,7 @@ def suspects_in(values: Any) -> Iterator[str]:
 
 
 def secret_patch_values(sources: Any) -> Iterator[str]:
-    """Yields what the Kustomize patches of these sources may write into a Secret's data."""
+    """Yield what the Kustomize patches of these sources may write into a Secret's data."""
     for _, value in _entries(sources):
         yield from _patched_data(value) if isinstance(value, dict) else ()
 
@@ -189,7 +189,7 @@ def _patched_data(entry: Object) -> Iterator[str]:
 
 
 def _entries(data: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
-    """Yields the data and each value inside it, with the keys that lead there."""
+    """Yield the data and each value inside it, with the keys that lead there."""
     yield keys, data
     if isinstance(data, dict):
         for name, inner in data.items():
@@ -200,7 +200,7 @@ def _entries(data: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
 
 
 def secrets_in_text(text: str) -> Iterator[str]:
-    """Yields the secrets of a config file that cannot be parsed, or whose format is unknown."""
+    """Yield the secrets of a config file that cannot be parsed, or whose format is unknown."""
     for match in _SETTING.finditer(text) if looks_secret(text) else ():
         value = match["value"].partition("\n")[0].strip().strip("\"'")
         if "{{" not in value and _holds_a_secret([match["key"].strip(" \t:=-")], value):

@@ -49,7 +49,7 @@ def replace_at(obj: Any, pointer: str, value: Any) -> None:
 
 
 def differences(live: Any, desired: Any, pointer: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """Yields each pointer at which the two differ, with both values."""
+    """Yield each pointer at which the two differ, with both values."""
     if isinstance(live, dict) and isinstance(desired, dict):
         for key in {**desired, **live}:
             step = key.replace("~", "~0").replace("/", "~1")
@@ -62,14 +62,14 @@ def differences(live: Any, desired: Any, pointer: str = "") -> Iterator[tuple[st
 
 
 def manager(live: Object, pointer: str) -> str | None:
-    """Returns who last wrote the field, as the API server recorded it."""
+    """Return who last wrote the field, as the API server recorded it."""
     entries = sorted(live["metadata"].get("managedFields", []), key=lambda e: e.get("time", ""))
     owners = [e["manager"] for e in entries if _owns(e.get("fieldsV1", {}), live, steps(pointer))]
     return owners[-1] if owners else None
 
 
 def key_path(obj: Any, pointer: str) -> secret_keys.Keys:
-    """Returns the keys that lead to a field, by which masking judges its value."""
+    """Return the keys that lead to a field, by which masking judges its value."""
     keys: secret_keys.Keys = ()
     for name in steps(pointer):
         if not isinstance(obj, list):

@@ -17,7 +17,7 @@ class Progress(Protocol):
 
 @contextmanager
 def progress_display(is_shown: bool = True, new_line: bool = False) -> Iterator[Progress]:
-    """Yields a display on standard error: a line for each phase, and its counts.
+    """Yield a display on standard error: a line for each phase, and its counts.
 
     Those are a bar on a terminal, and a line now and then in a pipe.
     """

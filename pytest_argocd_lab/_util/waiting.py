@@ -23,7 +23,7 @@ _guards: list[Callable[[], None]] = []
 def attempts(
     seconds: float, news: Event | None = None, longest: float = 0.25, shortest: float = 0
 ) -> Iterator[float]:
-    """Yields the time spent: at once, then with pauses that grow, and last at the deadline.
+    """Yield the time spent: at once, then with pauses that grow, and last at the deadline.
 
     Where a watch sets `news`, that ends a pause early, though not before `shortest`.
     """
@@ -78,7 +78,7 @@ def consistently(fn: Callable[[], object], seconds: float = DEFAULT_TIMEOUT) -> 
 
 
 def _look(fn: Callable[[], T]) -> tuple[T | None, str, list[Call]]:
-    """Returns the result, what was seen in words, and the calls on the lab that gave it."""
+    """Return the result, what was seen in words, and the calls on the lab that gave it."""
     if not callable(fn):
         raise LabError(f"A wait needs a function, not the value {fn!r}. Put `lambda:` before it.")
     for guard in _guards:

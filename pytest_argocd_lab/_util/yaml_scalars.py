@@ -37,12 +37,12 @@ def resolve(text: str) -> Any:
 
 
 def as_json_number(number: float) -> float:
-    """Returns 1000 for 1e3, since JSON has one kind of number and Go writes it that way."""
+    """Return 1000 for 1e3, since JSON has one kind of number and Go writes it that way."""
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
 def as_key(value: str | float) -> str:
-    """Returns the text that a map's key becomes in JSON."""
+    """Return the text that a map's key becomes in JSON."""
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, float):

@@ -58,7 +58,7 @@ def held_unready(path):
 
 
 def await_held_pod(app):
-    """Returns the name of a pod that runs, and waits for nothing but `release`."""
+    """Return the name of a pod that runs, and waits for nothing but `release`."""
     __tracebackhide__ = True
 
     def held_pods():

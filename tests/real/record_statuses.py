@@ -14,9 +14,9 @@ from check_cases import APPS, FILES
 from samples import HOOK, config_map, job, repository, text
 
 from pytest_argocd_lab import cli, eventually
-from pytest_argocd_lab._check import judge
 from pytest_argocd_lab._client.app_watch import AppHistory
 from pytest_argocd_lab._model.keys import ResourceKey
+from pytest_argocd_lab._sync import judging
 
 POST_SYNC = {"argocd.argoproj.io/hook": "PostSync"}
 AUTOMATED = {
@@ -48,7 +48,7 @@ def without_managers(metadata):
 
 def test_record(lab, user, root, monkeypatch):
     streams, observed = defaultdict(list), {}
-    record, diagnose = AppHistory.record, judge.diagnose
+    record, diagnose = AppHistory.record, judging.diagnose
 
     def note_state(history, app):
         streams[app["metadata"]["name"]].append(app)

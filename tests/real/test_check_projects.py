@@ -5,12 +5,12 @@ import json
 import pytest
 from samples import application, config_map, obj, project, repository, text
 
-from pytest_argocd_lab._check import lab as check_lab
 from pytest_argocd_lab._check.evaluate import evaluate
-from pytest_argocd_lab._check.request import Request
-from pytest_argocd_lab._project.discovery import discover
-from pytest_argocd_lab._project.repository import Repository
-from pytest_argocd_lab._state.options import make_settings
+from pytest_argocd_lab._client import command_lab as check_lab
+from pytest_argocd_lab._model.request import Request
+from pytest_argocd_lab._repo.discovery import discover
+from pytest_argocd_lab._repo.repository import Repository
+from pytest_argocd_lab._state.shared_options import make_settings
 
 RBAC = "rbac.authorization.k8s.io"
 

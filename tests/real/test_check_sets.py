@@ -20,7 +20,7 @@ from samples import (
     wave,
 )
 
-from pytest_argocd_lab._project.config_file import read_config
+from pytest_argocd_lab._repo.config_file import read_config
 
 SETTINGS = """
 exclude = ["examples/**"]

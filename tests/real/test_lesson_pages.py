@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from pytest_argocd_lab._model.lessons import LESSONS
+from pytest_argocd_lab._model.lesson_list import LESSONS
 
 WITH_A_PAGE = [
     pytest.param(name, marks=() if name == "waves" else pytest.mark.nightly)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_argocd_lab._backends.embedded.node import execution, limits
+from pytest_argocd_lab._backends.embedded.node import execution, resource_limits
 from pytest_argocd_lab._tools import sandbox
 
 
@@ -49,7 +49,7 @@ def test_it_cannot_reach_even_loopback(run):
 
 def test_a_flood_and_an_endless_command_are_ended(run):
     code, output = run("yes")
-    assert (code, len(output) < 2 * limits.OUTPUT) == (137, True)
+    assert (code, len(output) < 2 * resource_limits.OUTPUT) == (137, True)
     assert output.endswith("it wrote more than 16 MiB\n")
     code, output = run("sleep 9999 & wait", seconds=0.2)
     assert (code, "it ran for 0.2 s" in output) == (137, True)

@@ -15,7 +15,7 @@ from pytest_argocd_lab._backends.embedded.supervisor import Supervisor
 from pytest_argocd_lab._model.objects import merge_patch
 from pytest_argocd_lab._model.settings import Settings
 from pytest_argocd_lab._state.folder import LabFolder
-from pytest_argocd_lab._state.options import make_settings
+from pytest_argocd_lab._state.shared_options import make_settings
 from pytest_argocd_lab._tools import manifests
 from pytest_argocd_lab._util.kube import ApiError, Kube
 

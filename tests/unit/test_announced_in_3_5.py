@@ -8,9 +8,9 @@ from samples import application, deployment, obj, project, secret, text
 from pytest_argocd_lab._model.application import source_key
 from pytest_argocd_lab._model.keys import AppKey, Instance
 from pytest_argocd_lab._model.pipeline import AppSpec, Rendered, Served, Tree
-from pytest_argocd_lab._project.files import Files
-from pytest_argocd_lab._upgrade.announced import unread_notes
-from pytest_argocd_lab._upgrade.announced_in_3_5 import announced_in_3_5
+from pytest_argocd_lab._repo.source_files import Files
+from pytest_argocd_lab._upgrade.breaking_changes import unread_notes
+from pytest_argocd_lab._upgrade.breaking_changes_3_5 import announced_in_3_5
 
 SSH = {"repoURL": "git@git.example.invalid:team/shop.git"}
 REGISTRY = "registry.tools.svc:5000"

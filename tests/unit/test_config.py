@@ -12,8 +12,8 @@ from pytest_argocd_lab._model.keys import AppKey, Instance
 from pytest_argocd_lab._model.pipeline import Declared, Tree
 from pytest_argocd_lab._model.results import AppResult, Run
 from pytest_argocd_lab._output.check_text import run_text
-from pytest_argocd_lab._project import argocd_cm
-from pytest_argocd_lab._project.config_file import read_config
+from pytest_argocd_lab._repo import production_settings
+from pytest_argocd_lab._repo.config_file import read_config
 from pytest_argocd_lab._state.folder import LabFolder
 
 
@@ -58,7 +58,9 @@ def test_the_repos_own_argocd_cm_cannot_turn_on_a_program():
     own = config_map(
         "argocd-cm", **{"kustomize.buildOptions": options, "kustomize.path.a": "./mine"}
     )
-    settings, notices = argocd_cm.found_in(Tree(Path(), (), elsewhere=(Declared(own, "cm.yaml"),)))
+    settings, notices = production_settings.found_in(
+        Tree(Path(), (), elsewhere=(Declared(own, "cm.yaml"),))
+    )
     assert settings == {"kustomize.buildOptions": "--enable-helm", "kustomize.path.a": "kustomize"}
     assert "took only `--enable-helm`" in notices[1]
 

@@ -5,9 +5,9 @@ import string
 
 import pytest
 
-from pytest_argocd_lab._diff.changes import differ
-from pytest_argocd_lab._diff.randomness import without_random
-from pytest_argocd_lab._diff.resources import by_key
+from pytest_argocd_lab._compare.randomness import without_random
+from pytest_argocd_lab._compare.resource_changes import differ
+from pytest_argocd_lab._compare.resources import by_key
 
 BASE64 = string.ascii_letters + string.digits + "+/"
 

@@ -7,8 +7,8 @@ from samples import application, config_map, obj, text
 
 from pytest_argocd_lab._model.keys import AppKey, Instance
 from pytest_argocd_lab._model.pipeline import AppSpec, Declared, Rendered, Tree
-from pytest_argocd_lab._project.app_projects import projects_of, rivals
-from pytest_argocd_lab._project.discovery import discover
+from pytest_argocd_lab._repo.app_projects import projects_of, rivals
+from pytest_argocd_lab._repo.discovery import discover
 from pytest_argocd_lab._util import documents
 
 APP = text(application("shop"))

@@ -3,8 +3,8 @@
 import pytest
 
 from pytest_argocd_lab._model.pipeline import Tree
-from pytest_argocd_lab._project.files import Files
-from pytest_argocd_lab._project.inputs import Inputs
+from pytest_argocd_lab._repo.render_inputs import Inputs
+from pytest_argocd_lab._repo.source_files import Files
 
 CHART = {"app/Chart.yaml": "name: app", "app/templates/a.yaml": "a: {{ .Values.a }}"}
 OTHERS = {"other/a.yaml": "", "other.yaml": ""}
@@ -77,7 +77,7 @@ def test_in_doubt_an_app_may_read_any_file(tmp_path, files, source):
 
 
 @pytest.mark.parametrize(
-    ("files", "is_steady"),
+    ("files", "is_deterministic"),
     [
         ({"app/values.yaml": "# the keys, for now\nvalues: [a]"}, True),
         ({"app/templates/b.yaml": "{{ randAlphaNum 8 }}"}, False),
@@ -90,7 +90,7 @@ def test_in_doubt_an_app_may_read_any_file(tmp_path, files, source):
     ],
 )
 def test_a_render_is_steady_only_if_all_its_text_is_there_and_not_random(
-    tmp_path, files, is_steady
+    tmp_path, files, is_deterministic
 ):
     inputs, app = inputs_of(tmp_path, CHART | files, {})
-    assert inputs.is_steady(app) == is_steady
+    assert inputs.is_deterministic(app) == is_deterministic

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_argocd_lab._model.lessons import LESSONS
+from pytest_argocd_lab._model.lesson_list import LESSONS
 from pytest_argocd_lab._output.lesson_page import SHELL_FUNCTIONS
 from pytest_argocd_lab._teach.material import digest
 

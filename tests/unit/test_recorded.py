@@ -9,10 +9,10 @@ import pytest
 from check_cases import FAULTS, HEALTHY
 
 from pytest_argocd_lab._client import goals, timeline
-from pytest_argocd_lab._diagnose import limits
+from pytest_argocd_lab._diagnose import lab_limits
 from pytest_argocd_lab._diagnose.diagnose import diagnose
 from pytest_argocd_lab._diagnose.sync_options import why_unread
-from pytest_argocd_lab._model import application as read
+from pytest_argocd_lab._model import application
 from pytest_argocd_lab._model.findings import Finding, NotJudged, only
 from pytest_argocd_lab._model.keys import ResourceKey
 from pytest_argocd_lab._model.observed import Difference, Observed
@@ -71,7 +71,7 @@ def test_a_healthy_app_gives_no_statement_and_its_sync_succeeds_once_at_its_end(
         seen = outcomes(version, name, goals.one_sync)
         assert (type(seen[0]), seen[-1]) == (Pending, Succeeded()), name
         assert all(
-            read.has_ended(app)
+            application.has_ended(app)
             for app, each in zip(stream, seen, strict=True)
             if each == Succeeded()
         )
@@ -97,7 +97,7 @@ def test_the_waits_of_a_test_on_an_automated_app(version):
         assert Succeeded() in outcomes(version, name, goals.failed), name
     assert "refused each time" in str(outcomes(version, "auto-rejected", goals.synced))
     assert isinstance(outcomes(version, "auto-post-sync", goals.synced)[-1], Failed)
-    retrying = next(filter(read.awaits_retry, recorded(version)["streams"]["auto-retries"]))
+    retrying = next(filter(application.awaits_retry, recorded(version)["streams"]["auto-retries"]))
     assert goals.synced(goals.AppState(retrying, failed_hook_attempts=1)) == Pending()
     assert "failed again" in goals.synced(goals.AppState(retrying, failed_hook_attempts=2)).reason
 
@@ -107,7 +107,8 @@ def test_what_the_lab_cannot_know_is_not_judged(version):
     (statement,) = diagnose(observed(version, "plugin"))
     assert (type(statement), statement.is_whole) == (NotJudged, True)
     beyond = {
-        each.resource.kind for each in limits.resources_beyond_the_lab(observed(version, "cloud"))
+        each.resource.kind
+        for each in lab_limits.resources_beyond_the_lab(observed(version, "cloud"))
     }
     assert beyond == {"Service", "Ingress", "PersistentVolumeClaim"}
 
@@ -116,12 +117,14 @@ def test_what_the_lab_cannot_know_is_not_judged(version):
 def test_out_of_sync_after_a_good_sync_is_a_finding_even_with_no_field_to_name(version):
     seen = Observed(observed(version, "random").app, version)
     assert [each.stage for each in diagnose(seen)] == ["drift"]
-    assert [each.stage for each in limits.unexplained_state(seen, [])] == ["drift"]
+    assert [each.stage for each in lab_limits.unexplained_state(seen, [])] == ["drift"]
 
 
 @every_version
 def test_the_timeline_has_the_hook_before_the_resources(version):
-    states = enumerate(map(read.operation_state, recorded(version)["streams"]["reads-its-pod"]))
+    states = enumerate(
+        map(application.operation_state, recorded(version)["streams"]["reads-its-pod"])
+    )
     steps = timeline.steps(states, lambda _: 0)
     assert [
         (s["phase"], s["result"]) for s in steps if not s["resource"].startswith("Namespace")

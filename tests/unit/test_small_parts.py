@@ -5,11 +5,11 @@ import itertools
 import pytest
 
 from pytest_argocd_lab import LabError, consistently, eventually
-from pytest_argocd_lab._client.app_sets import _has_answered
+from pytest_argocd_lab._client.set_controller import _has_answered
 from pytest_argocd_lab._model.objects import merge_patch
 from pytest_argocd_lab._model.version import Version
-from pytest_argocd_lab._project.repository import address
-from pytest_argocd_lab._state.options import release_name
+from pytest_argocd_lab._repo.repository import address
+from pytest_argocd_lab._state.shared_options import release_name
 from pytest_argocd_lab._tools import catalog
 from pytest_argocd_lab._util import documents, helm_keys, progress
 from pytest_argocd_lab._util.masking import MASK, Masker

@@ -10,7 +10,7 @@ from pytest_argocd_lab import LabError
 from pytest_argocd_lab._grade.evidence import NUMBER, TIME, Evidence
 from pytest_argocd_lab._output import page, results_file
 from pytest_argocd_lab._output.grid import Grid
-from pytest_argocd_lab._render import record
+from pytest_argocd_lab._render import render_record
 from pytest_argocd_lab._state.folder import LabFolder
 from pytest_argocd_lab._state.ledger import ledgers
 
@@ -50,8 +50,8 @@ def test_evidence_opens():
 def test_a_stored_render_record_still_compares_with_a_new_one():
     stored = json.loads((STORED / "render-record.json").read_text())
     source = {"path": "charts/web", "helm": {"parameters": [{"name": "greeting", "value": "x"}]}}
-    assert stored["format"] == record.RENDER_RECORD_FORMAT
-    assert stored["settings_digest"] == record._digest([source])
+    assert stored["format"] == render_record.RENDER_RECORD_FORMAT
+    assert stored["settings_digest"] == render_record._digest([source])
 
 
 def test_keys_that_a_later_release_adds_are_passed_over(tmp_path):

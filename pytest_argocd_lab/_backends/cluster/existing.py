@@ -7,14 +7,14 @@ from ..._model.settings import Settings
 from ..._state.folder import LabFolder
 from ..._tools import argocd, catalog, manifests
 from ..._util.progress import Progress
-from . import access, install
+from . import cluster_access, install
 
 
 def fetch(settings: Settings, progress: Progress) -> None:
     version = argocd.wanted_version(settings)
     refuse_missing_programs(settings)
     manifests.provided_or_downloaded(version, progress)
-    access.kubectl_for(settings, progress)
+    cluster_access.kubectl_for(settings, progress)
     if not settings.binary:
         argocd.named(version, progress)
     catalog.install(catalog.helm_for(version), progress)
@@ -29,11 +29,11 @@ def refuse_missing_programs(settings: Settings) -> None:
 def start(folder: LabFolder, progress: Progress) -> Record:
     settings = folder.settings()
     refuse_missing_programs(settings)
-    kubectl = access.kubectl_for(settings, progress)
+    kubectl = cluster_access.kubectl_for(settings, progress)
     progress(f"connecting to the context {settings.context}")
-    access.copy_context(folder, kubectl, settings.kubeconfig, settings.context or "")
-    kube = access.connect(folder, 0)
-    access.note(folder, borrowed=True)
+    cluster_access.copy_context(folder, kubectl, settings.kubeconfig, settings.context or "")
+    kube = cluster_access.connect(folder, 0)
+    cluster_access.note(folder, borrowed=True)
     return install.set_up(folder, kube, kubectl, progress)
 
 

@@ -2,7 +2,7 @@
 
 from ..._model.objects import Object, labelled, manifest
 from ..._state.folder import WEB_FOLDER, LabFolder
-from .access import kubectl_words
+from .cluster_access import kubectl_words
 
 NAMESPACE = "gitsrv"
 ROOT = "/srv/git"

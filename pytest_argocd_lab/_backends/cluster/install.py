@@ -3,7 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from ..._model import needs
+from ..._model import lab_needs
 from ..._model.errors import LabError
 from ..._model.objects import APPLICATION, CRD, PROJECT, Object, labelled, qualified_kind
 from ..._model.record import Record
@@ -15,7 +15,7 @@ from ..._util.processes import run
 from ..._util.progress import Progress
 from ..._util.waiting import attempts
 from .. import argocd_settings
-from . import access, gitd, installed, rollout, server, upstream
+from . import cluster_access, gitd, installed, rollout, server, upstream
 
 _WORKLOADS = ("Deployment", "StatefulSet")
 # All else that the lab makes lies in its namespaces, but for a project in a found Argo CD.
@@ -37,7 +37,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
             f"The cluster runs Kubernetes {kubernetes}, not {settings.kubernetes}. Leave out "
             "--kubernetes-version and ARGOCD_LAB_KUBERNETES to use it."
         )
-    unmet = {needs.SIMULATED_NODE: "this cluster's pods are real"}
+    unmet = {lab_needs.SIMULATED_NODE: "this cluster's pods are real"}
     notices = []
     if found := installed.find(kube):
         namespace, timing, controller = found.namespace, "stock", found.controller
@@ -52,7 +52,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
         controller = next(obj for obj in objects if obj["kind"] == "StatefulSet")
         if server.is_needed(version) or settings.for_check:
             objects.append(labelled(server.deployment(controller, settings), folder.labels))
-    access.note(folder, argocd_namespace=namespace)
+    cluster_access.note(folder, argocd_namespace=namespace)
     daemon = gitd.objects(upstream.controller_image(controller), folder.labels)
     _refuse_to_overwrite(kube, objects + daemon)
 
@@ -64,7 +64,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
     needed = [obj for obj in daemon + objects if obj["kind"] in _WORKLOADS and not _is_spare(obj)]
     rollout.await_ready(kube, [*needed, controller])
 
-    access.write_argocd_kubeconfig(folder, namespace)
+    cluster_access.write_argocd_kubeconfig(folder, namespace)
     running = _versions(folder, kubectl, controller)
     if settings.version and running["Argo CD"] != settings.version:
         raise LabError(
@@ -72,7 +72,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
             "--argocd-version and ARGOCD_LAB_VERSION to use it, or name another context."
         )
     if found and server.is_needed(running["Argo CD"]):
-        unmet[needs.ARGOCD_CLI] = "before 3.0 it needs an argocd-server of the lab's own"
+        unmet[lab_needs.ARGOCD_CLI] = "before 3.0 it needs an argocd-server of the lab's own"
     if settings.binary:
         notices.append(
             f"the argocd command is the build {settings.binary} (v{version}), and the cluster "
@@ -123,7 +123,7 @@ def apply_in_order(kube: Kube, objects: list[Object], namespace: str) -> None:
 
 def take_out(folder: LabFolder) -> None:
     """Removes what bears the lab's label, and nothing else."""
-    kube = access.connect(folder, 5)
+    kube = cluster_access.connect(folder, 5)
 
     def own() -> list[Object]:
         kinds = [kind for kind in _TOP_LEVEL if kube.serves(kind)]
@@ -174,7 +174,7 @@ def _versions(folder: LabFolder, kubectl: str, controller: Object) -> dict[str, 
     )
     target = ["-n", metadata["namespace"], f"{controller['kind'].lower()}/{metadata['name']}"]
     answer = run(
-        [*access.kubectl_words(folder, kubectl), "exec", *target, "--", "sh", "-c", script]
+        [*cluster_access.kubectl_words(folder, kubectl), "exec", *target, "--", "sh", "-c", script]
     )
     pairs = re.findall(r"^(.+?)=\D*(\d+\.\d+\.\d+(?:-rc\d+)?)", answer.stdout, re.MULTILINE)
     versions = {name: str(Version(text)) for name, text in pairs}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..._model import needs
+from ..._model import lab_needs
 from ..._model.errors import LabError
 from ..._model.objects import Object, dig
 from ..._state.folder import OWNER_LABEL
@@ -47,14 +47,14 @@ def refuse_another_labs(obj: Object) -> None:
 
 def _unmet_needs(kube: Kube, namespace: str) -> dict[str, str]:
     unmet = {
-        needs.LESSON_SETTINGS: "the lab does not edit the argocd-cm of an Argo CD that it found"
+        lab_needs.LESSON_SETTINGS: "the lab does not edit the argocd-cm of an Argo CD that it found"
     }
     config = dig(kube.get("ConfigMap", "argocd-cm", namespace), "data", default={})
     keys = ("application.resourceTrackingMethod", "application.instanceLabelKey", "installationID")
     if changed := [key for key in keys if config.get(key)]:
-        unmet[needs.DEFAULT_TRACKING] = f"this Argo CD sets {changed[0]}"
+        unmet[lab_needs.DEFAULT_TRACKING] = f"this Argo CD sets {changed[0]}"
     if not dig(kube.get("Secret", "argocd-secret", namespace), "data", "server.secretkey"):
-        unmet[needs.ARGOCD_CLI] = (
+        unmet[lab_needs.ARGOCD_CLI] = (
             "`argocd --core` would write into argocd-secret, which the lab did not make"
         )
     return unmet

@@ -14,7 +14,7 @@ from ..._tools import argocd, catalog, manifests
 from ..._util.files import last_lines, tail
 from ..._util.processes import run
 from ..._util.progress import Progress
-from . import access, existing, install
+from . import cluster_access, existing, install
 from .node_images import node_image
 
 # Removal may run in another shell, and must reach the same engine.
@@ -30,23 +30,23 @@ def start(folder: LabFolder, progress: Progress) -> Record:
     settings = folder.settings()
     _require_docker()
     existing.refuse_missing_programs(settings)
-    kind, kubectl = _kind_for(settings, progress), access.kubectl_for(settings, progress)
+    kind, kubectl = _kind_for(settings, progress), cluster_access.kubectl_for(settings, progress)
     name = settings.cluster_name or f"argocd-lab-{folder.id}"
     source = folder.path / "kubeconfig-kind"
     if name in run([kind, "get", "clusters"]).stdout.split():
         progress(f"using the kind cluster {name}, which was there and will stay")
         source.write_text(run([kind, "get", "kubeconfig", f"--name={name}"]).stdout)
-        access.note(folder, borrowed=True)
+        cluster_access.note(folder, borrowed=True)
     else:
         manifests.provided_or_downloaded(argocd.wanted_version(settings), progress)
         image = settings.kind_image or node_image(settings.kubernetes)
         progress(f"creating the kind cluster {name} from {image}")
         engine = {key: os.environ[key] for key in _ENGINE_VARIABLES if key in os.environ}
-        access.note(folder, by="kind", created=name, kind=kind, engine=engine)
+        cluster_access.note(folder, by="kind", created=name, kind=kind, engine=engine)
         _create(folder, name, source, image, kind, kubectl)
-        access.note(folder, node=_node_id(name, dict(os.environ)))
-    access.copy_context(folder, kubectl, str(source), f"kind-{name}")
-    return install.set_up(folder, access.connect(folder, 120), kubectl, progress)
+        cluster_access.note(folder, node=_node_id(name, dict(os.environ)))
+    cluster_access.copy_context(folder, kubectl, str(source), f"kind-{name}")
+    return install.set_up(folder, cluster_access.connect(folder, 120), kubectl, progress)
 
 
 def remove(folder: LabFolder) -> None:

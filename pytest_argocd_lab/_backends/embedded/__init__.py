@@ -18,7 +18,7 @@ def fetch(settings: Settings, progress: Progress) -> None:
 def start(folder: LabFolder, progress: Progress) -> Record:
     if sys.platform != "linux":
         raise LabError("The embedded backend needs Linux. Use --lab-backend kind.")
-    from .lab import EmbeddedLab
+    from .embedded_lab import EmbeddedLab
     from .proof import proven_programs
 
     programs = proven_programs(folder.settings(), progress)

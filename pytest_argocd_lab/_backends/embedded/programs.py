@@ -63,7 +63,7 @@ def gather(settings: Settings, progress: Progress) -> Programs:
 
 
 def _argocd(settings: Settings, progress: Progress) -> tuple[str, str, list[str]]:
-    """Returns the binary, its version, and what the user should know of that choice."""
+    """Return the binary, its version, and what the user should know of that choice."""
     if settings.binary:
         version = argocd.wanted_version(settings)
         return settings.binary, version, [f"Argo CD is the build {settings.binary}"]

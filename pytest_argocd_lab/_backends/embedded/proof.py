@@ -12,7 +12,7 @@ from .programs import Programs, gather
 
 
 def proven_programs(settings: Settings, progress: Progress) -> Programs:
-    """Returns the programs for a lab. A default that nobody named and that fails is replaced."""
+    """Return the programs for a lab. A default that nobody named and that fails is replaced."""
     programs = gather(settings, progress)
     if settings.is_canary or settings.is_experiment:
         return programs

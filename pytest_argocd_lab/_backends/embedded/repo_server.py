@@ -8,7 +8,7 @@ from ..._model.version import Version
 from ..._tools import sandbox
 from ..._util import gateway
 from ..._util.files import write_text
-from . import plugins
+from . import plugin_servers
 from .image import Image
 from .programs import Programs
 from .supervisor import LOOPBACK, Supervisor, is_listening
@@ -28,7 +28,7 @@ class RepoServer:
             (self._scratch / name).mkdir(0o700, parents=True)
 
     def start(self, programs: Programs) -> None:
-        plugins.start(self._supervisor, programs)
+        plugin_servers.start(self._supervisor, programs)
         work = _INSIDE if programs.bwrap else self._supervisor.short_path(".")
         args = [
             self._image.argocd,
@@ -50,14 +50,14 @@ class RepoServer:
             "ARGOCD_BINARY_NAME": NAME,
             "ARGOCD_ASK_PASS_SOCK": f"{work}/{_SCRATCH}/askpass.sock",
             "ARGOCD_GNUPGHOME": f"{work}/{_SCRATCH}/gnupg",
-            "ARGOCD_PLUGINSOCKFILEPATH": f"{work}/{plugins.SOCKETS}",
+            "ARGOCD_PLUGINSOCKFILEPATH": f"{work}/{plugin_servers.SOCKETS}",
             "TMPDIR": f"{_INSIDE}/{_SCRATCH}/tmp" if programs.bwrap else f"{self._scratch}/tmp",
         }
         self._supervisor.start(NAME, args, **variables)
 
     def stop(self) -> None:
         self._supervisor.stop(NAME)
-        plugins.stop(self._supervisor)
+        plugin_servers.stop(self._supervisor)
 
     def await_start(self) -> None:
         self._supervisor.wait_until(NAME, lambda: is_listening(self._port))
@@ -68,7 +68,7 @@ class RepoServer:
     def _sandbox_options(self) -> list[str]:
         work, home = self._folder.work, f"{_INSIDE}/{_SCRATCH}"
         options = sandbox.for_rendering([*self._image.files(), *gateway.certificate_paths()])
-        for sockets in (self._folder.redis_socket.parent, work / plugins.SOCKETS):
+        for sockets in (self._folder.redis_socket.parent, work / plugin_servers.SOCKETS):
             options += ["--ro-bind", str(sockets), f"{_INSIDE}/{sockets.name}"]
         # ssh refuses to run for a user whom the system does not know.
         write_text(passwd := work / "passwd", f"argocd:x:0:0::{home}:/bin/sh\n")

@@ -26,7 +26,7 @@ FINISHED_HOOKS = (
 
 
 def location(programs: Programs) -> Path:
-    """Returns the seed's path, whose name covers all that the content depends on."""
+    """Return the seed's path, whose name covers all that the content depends on."""
     version = programs.argocd_version
     crds = manifests.provided_file(version) or Path(__file__).with_name("crds.py")
     digest = hashlib.sha256(crds.read_bytes()).hexdigest()[:16]

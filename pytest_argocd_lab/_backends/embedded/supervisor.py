@@ -37,7 +37,7 @@ class Supervisor:
         return f"/proc/{os.getpid()}/fd/{self._work_descriptor}/{name}"
 
     def reserve_port(self) -> int:
-        """Returns a free port. It stays bound, so that only a child of the lab can take it."""
+        """Return a free port. It stays bound, so that only a child of the lab can take it."""
         holder = socket.socket()
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind((LOOPBACK, 0))

@@ -14,8 +14,8 @@ from ...._util.kube import ApiError, Kube
 from ... import volumes
 from ..credentials import Credentials
 from ..supervisor import LOOPBACK, Supervisor
-from .inputs import CAPACITY
 from .pod import NodeContext, Pod
+from .pod_inputs import CAPACITY
 
 _NAME = "simulated"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...._model.objects import Object, dig
 from . import images
 from .execution import Command, Execution, Probe
-from .inputs import Inputs, Missing
+from .pod_inputs import Inputs, Missing
 
 _KEPT_LOG = 1 << 20
 _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
@@ -86,7 +86,7 @@ class Container:
             self._execution.kill()
 
     def _refusal(self) -> tuple[str, str] | None:
-        """Returns the reason and the message with which a kubelet would not create it."""
+        """Return the reason and the message with which a kubelet would not create it."""
         image, security = self._image, self._pod.inputs.security(self._spec)
         if not images.is_well_formed(image):
             return "InvalidImageName", f'The image "{image}" has an invalid reference format'
@@ -123,7 +123,7 @@ class Container:
         return 0 if self._uses_the_network(tool) else code
 
     def _server_trial(self, command: Command) -> Command | None:
-        """Returns what of a server can really run: its command, its probes, or both."""
+        """Return what of a server can really run: its command, its probes, or both."""
         is_shell = images.is_shell(self._image)
         probes = []
         for kind in _PROBES:
@@ -275,6 +275,6 @@ class Container:
 
 
 def _socket_in(command: Command) -> str | None:
-    """Returns the path through which bash itself would open a connection."""
+    """Return the path through which bash itself would open a connection."""
     match = re.search(r"/dev/(tcp|udp)\b", " ".join(command.args))
     return match[0] if match else None

@@ -16,7 +16,7 @@ from pathlib import Path
 from ...._tools.sandbox import isolation
 from ...._util.files import write_text
 from ...._util.processes import spawn
-from . import limits
+from . import resource_limits
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _OWN = "/run/argocd-lab"  # inside the sandbox
@@ -26,7 +26,9 @@ _NETWORK_TOOLS = (
 )
 _LOOK_SECONDS = 0.05
 # In KiB, and in blocks of 512 bytes or more. Each lies above the limit that the node measures.
-_ULIMITS = f"ulimit -d {2 * limits.MEMORY >> 10}; ulimit -f {2 * limits.SPACE >> 9}; "
+_ULIMITS = (
+    f"ulimit -d {2 * resource_limits.MEMORY >> 10}; ulimit -f {2 * resource_limits.SPACE >> 9}; "
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Execution:
     def finish(
         self,
         write: Callable[[bytes], None],
-        seconds: float = limits.SECONDS,
+        seconds: float = resource_limits.SECONDS,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> int:
         """Passes the output on as it comes, and returns the exit code."""
@@ -89,8 +91,8 @@ class Execution:
                         break
                     write(chunk)
                     size += len(chunk)
-                if size > limits.OUTPUT:
-                    self._end(f"it wrote more than {limits.OUTPUT >> 20} MiB")
+                if size > resource_limits.OUTPUT:
+                    self._end(f"it wrote more than {resource_limits.OUTPUT >> 20} MiB")
                 if time.monotonic() - looked_at >= _LOOK_SECONDS:
                     looked_at, looks = time.monotonic(), looks + 1
                     if looked_at - began > seconds:
@@ -119,9 +121,9 @@ class Execution:
             self.kill()
         with suppress(OSError):  # its pod has gone
             if match := re.search(rb'"child-pid": (\d+),', self._info.read_bytes()):
-                self._end(limits.exceeded_inside(int(match[1])))
+                self._end(resource_limits.exceeded_inside(int(match[1])))
         if at_volumes:
-            self._end(limits.exceeded_in_volumes(self._folder))
+            self._end(resource_limits.exceeded_in_volumes(self._folder))
 
     def _end(self, limit: str | None) -> None:
         if limit:

@@ -14,7 +14,7 @@ from ...._util.kube import ApiError, Kube
 from ..supervisor import LOOPBACK
 from . import images
 from .container import Container, PodContext, now
-from .inputs import Inputs, Missing
+from .pod_inputs import Inputs, Missing
 
 
 @dataclass(frozen=True)
@@ -203,7 +203,7 @@ class Pod:
 
 
 def _owner(pod: Object) -> str:
-    """Returns "Kind/name" of the workload that an app declares for this pod."""
+    """Return "Kind/name" of the workload that an app declares for this pod."""
     metadata = pod["metadata"]
     owner = next(iter(metadata.get("ownerReferences", [])), {"kind": "Pod", **metadata})
     if suffix := metadata.get("labels", {}).get("pod-template-hash"):

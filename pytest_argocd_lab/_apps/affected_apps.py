@@ -1,0 +1,103 @@
+"""Which apps a change can reach. In doubt, it reaches them."""
+
+import filecmp
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from .._model.application import is_argo
+from .._model.findings import Finding, only
+from .._model.keys import AppKey
+from .._model.objects import Object
+from .._model.pipeline import AppSpec, Tree
+from .._model.request import Request
+from .._repo.known_clusters import is_cluster_secret
+from .._repo.render_inputs import Inputs
+from .._repo.source_files import is_within
+from .search import Search
+
+# Only a render shows which apps, projects, clusters and CRDs such an app brings for the others.
+_BEARS_ON_OTHERS = re.compile(
+    r"argoproj\.io/v|kind\W+App(lication|Project)|secret-type|apiextensions|ResourceDefinition"
+)
+
+
+class AffectedApps:
+    def __init__(self, earlier: Tree, tree: Tree, request: Request) -> None:
+        self._changed = changed_files(earlier, tree)
+        settings = [
+            os.path.relpath(path.resolve(), tree.root.resolve()) for path in request.settings_files
+        ]
+        self._reaches_all = (
+            request.takes_all
+            or [e.manifest for e in earlier.elsewhere] != [e.manifest for e in tree.elsewhere]
+            or any(is_within(name, each) for name in self._changed for each in settings)
+        )
+
+    def can_skip(self, inputs: Inputs, app: AppSpec) -> bool:
+        """Whether the search of one tree can leave an app unrendered, for now."""
+        return not (
+            self._touches(inputs, app) or inputs.may_mention(app.manifest, _BEARS_ON_OTHERS)
+        )
+
+    def changed_apps(self, before: Search, after: Search) -> set[AppKey]:
+        """Return the apps whose own inputs have changed, and has both sides render them."""
+        sides = [(each, each.inventory.specs) for each in (before, after)]
+        keys = {key for _, specs in sides for key in specs}
+
+        def has_changed(key: AppKey) -> bool:
+            old, new = (specs.get(key) for _, specs in sides)
+            if not (old and new) or _text(old) != _text(new):
+                return True
+            said = [each.inventory.statements.get(("Application", key), []) for each, _ in sides]
+            if said[0] != said[1] or only(Finding, said[1]):
+                return True
+            return self._touches(before.inputs, old) or self._touches(after.inputs, new)
+
+        changed = set(filter(has_changed, keys))
+        if _for_argo_cd(before, changed) != _for_argo_cd(after, changed):
+            changed = keys
+        render_both(before, after, changed | before.inventory.apps.keys() | {*after.inventory.apps})
+        return changed
+
+    def _touches(self, inputs: Inputs, app: AppSpec) -> bool:
+        if self._reaches_all or not self._changed.isdisjoint(inputs.of_every_app):
+            return True
+        files = inputs.of(app.manifest).files
+        return bool(self._changed if files is None else self._changed & files)
+
+
+def render_both(before: Search, after: Search, keys: Iterable[AppKey]) -> None:
+    keys = set(keys)
+    before.render(keys)
+    after.render(keys)
+
+
+def changed_files(earlier: Tree, tree: Tree) -> set[str]:
+    old, new = set(earlier.files), set(tree.files)
+    return (old ^ new) | {n for n in old & new if _differ(earlier.root / n, tree.root / n)}
+
+
+def _text(app: AppSpec) -> str:
+    return json.dumps([app.manifest, app.cluster], sort_keys=True)  # as data, 1 equals true
+
+
+def _differ(one: Path, other: Path) -> bool:
+    if one.is_symlink() or other.is_symlink():
+        return not (one.is_symlink() and other.is_symlink()) or one.readlink() != other.readlink()
+    filecmp.clear_cache()  # it goes by the time of the last change, which two saves can share
+    try:
+        is_executable = [path.stat().st_mode & 0o100 for path in (one, other)]
+        return len(set(is_executable)) > 1 or not filecmp.cmp(one, other, shallow=False)
+    except OSError:
+        return True
+
+
+def _for_argo_cd(search: Search, keys: set[AppKey]) -> list[Object]:
+    """Return the projects and clusters that the bootstraps and these apps render."""
+    inventory = search.inventory
+    apps = (inventory.apps[key] for key in sorted(keys & inventory.apps.keys()))
+    objects = [*inventory.objects, *(obj for each in apps for obj in each.manifests or ())]
+    return [obj for obj in objects if is_argo(obj, "AppProject") or is_cluster_secret(obj)]

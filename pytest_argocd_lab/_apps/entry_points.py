@@ -1,0 +1,133 @@
+"""Where the search for apps begins: the files, overlays and charts that a person applies."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from .._model import app_sets, application
+from .._model.errors import LabError
+from .._model.findings import Location
+from .._model.keys import Instance, ResourceKey
+from .._model.messages import clean_message, why_unreadable
+from .._model.objects import Object, dig
+from .._model.pipeline import Bootstrap, Declared, Skipped, Tree
+from .._repo import locator
+from .._repo.application_shapes import shape_problem
+from .._repo.bootstraps import is_app_or_set
+from .._repo.source_files import Files
+from .._sources.rewrite import generator_source, with_dry_source, without_tracking
+from .._util.kube import ApiError
+from .._util.masking import Masker
+from .rendering import Rendering
+
+MAX_APPS = 5000
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    file: str
+    objects: tuple[Declared, ...]
+    is_rendered: bool = False
+    problem: Skipped | None = None  # it counts only if no app renders this folder
+
+
+def plain_files(tree: Tree) -> list[EntryPoint]:
+    by_file = groupby(tree.objects, lambda each: each.file)
+    entries = (EntryPoint(file, tuple(objects)) for file, objects in by_file)
+    return [each for each in entries if any(is_app_or_set(obj.manifest) for obj in each.objects)]
+
+
+def refuse_wrong_call(tree: Tree) -> None:
+    """Raise what can be known to be wrong before a lab starts."""
+    apps: dict[tuple[object, ...], Declared] = {}
+    for each in (each for each in tree.objects if is_app_or_set(each.manifest)):
+        metadata = each.manifest["metadata"]
+        place = (each.file, metadata.get("namespace"), metadata["name"], each.manifest["kind"])
+        if apps.setdefault(place, each).manifest != each.manifest:
+            raise LabError(f"{each.file} has two different {place[3]}s named {place[2]}. Keep one.")
+    if len(apps) > MAX_APPS:
+        raise LabError(
+            f"There are {len(apps)} Applications, and the limit is {MAX_APPS}. Check them in parts."
+        )
+
+
+def of_bootstrap(bootstrap: Bootstrap, rendering: Rendering, files: Files) -> EntryPoint:
+    place = Location(bootstrap.file)
+    try:
+        manifests = rendering.render_folder(bootstrap.folder)
+    except ApiError as error:
+        message = Masker().text(clean_message(str(error)))
+        reason = (
+            "It makes Applications, and does not render by itself: "
+            f"{why_unreadable(message) or message[-1000:]}"
+        )
+        raw = tuple(each for each in bootstrap.raw if not shape_problem(each.manifest))
+        reason += " The lab checked them as their files have them." * bool(raw)
+        return EntryPoint(bootstrap.file, raw, True, Skipped(place, reason))
+    objects = []
+    for obj in map(without_tracking, manifests):
+        declared = locator.declaration_in(files, [{"path": bootstrap.folder}], ResourceKey.of(obj))
+        if is_app_or_set(obj) and shape_problem(obj):
+            problem = f"It makes an {obj['kind']} in which {shape_problem(obj)}."
+            return EntryPoint(bootstrap.file, (), True, Skipped(place, problem))
+        objects.append(
+            Declared(obj, *((declared.file, declared.lines) if declared else (bootstrap.file, {})))
+        )
+    if bootstrap.other_values:
+        reason = (
+            f"It makes Applications, and was rendered without {', '.join(bootstrap.other_values)}. "
+            "Add an Application that renders it with those, or `exclude` them in argocd-lab.toml."
+        )
+        return EntryPoint(bootstrap.file, tuple(objects), True, Skipped(place, reason))
+    if not any(is_app_or_set(each.manifest) for each in objects):
+        return EntryPoint(
+            bootstrap.file,
+            (),
+            True,
+            Skipped(place, "With its own values it makes no Application.", False),
+        )
+    return EntryPoint(bootstrap.file, tuple(objects), True)
+
+
+def specs_with_sources(entries: Sequence[EntryPoint]) -> list[Object]:
+    """Return what the entry points read, from which the lab can tell this repo's URL."""
+    specs = []
+    for obj in (each.manifest for entry in entries for each in entry.objects):
+        if application.is_argo(obj, "Application"):
+            specs.append(with_dry_source(obj)["spec"])
+        elif application.is_argo(obj, "ApplicationSet"):
+            spec = dig(obj, "spec", default={})
+            for git in app_sets.git_generators(spec):
+                paths = [
+                    dig(each, "path")
+                    for key in ("files", "directories")
+                    for each in git.get(key) or []
+                ]
+                specs += [{"source": {**generator_source(git), "path": path}} for path in paths]
+            specs += [dig(each, "spec", default={}) for each in app_sets.templates(spec)]
+    return specs
+
+
+def instances(objects: Sequence[Object]) -> list[Instance]:
+    """Return each Argo CD that the objects speak of, the likeliest first. Projects live in it."""
+
+    def namespaces(kinds: tuple[str, ...], *path: str) -> list[str]:
+        own = (
+            dig(obj, *path)
+            for obj in objects
+            if any(application.is_argo(obj, kind) for kind in kinds)
+        )
+        named = Counter(name for name in own if name and isinstance(name, str))
+        return sorted((name for name, _ in named.most_common()), key=lambda name: name != "argocd")
+
+    destinations = namespaces(("Application",), "spec", "destination", "namespace")
+    guesses = [
+        *namespaces(("Application", "ApplicationSet"), "metadata", "namespace"),
+        *(name for name in destinations if name.replace("-", "") == "argocd"),
+        "argocd",
+    ]
+    return [
+        Instance(name)
+        for name in namespaces(("AppProject",), "metadata", "namespace") or guesses[:1]
+    ]

@@ -1,0 +1,105 @@
+"""What is true of an app's files and render, harmless to the exit status, and easy to miss."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+
+from .._model import application
+from .._model.findings import Location, Note, NotJudged, Statement
+from .._model.objects import Object, dig
+from .._model.pipeline import Rendered
+from .._repo.locator import work_tree_sources
+from .._repo.source_files import SUFFIXES, Files, folder_of
+from .._sources.serving import sources_of
+
+_LOOKUP = re.compile(r"\{\{(?!-?\s*/\*)(?:(?!\}\}).)*?(?<![\w.$\"])lookup\s", re.DOTALL)
+_APPLICATION_HEALTH = "argoproj.io_Application"
+
+
+def about(files: Files, rendered: Rendered, argocd_cm: Mapping[str, str]) -> Iterator[Statement]:
+    for source in (each for each in work_tree_sources(rendered) if "path" in each):
+        for name in files.absent_submodules(source):
+            reason = f"it reads the submodule {name}. Run `git submodule update --init`."
+            yield NotJudged(None, reason, is_whole=True)
+    if rendered.manifests is None:
+        return
+    for source in (each for each in work_tree_sources(rendered) if "path" in each):
+        if files.tool(source) == "directory":
+            yield from _unread_folders(files, source)
+            yield from _unread_files(files, source)
+        elif files.tool(source) == "helm":
+            yield from _lookups(files, source)
+    yield from _waves_that_do_not_wait(rendered, argocd_cm)
+    for source in sources_of(rendered.app.manifest):
+        if version := dig(source, "kustomize", "version"):
+            yield NotJudged(None, f"its Kustomize {version}: the lab rendered it with its own")
+
+
+def has_application_health(argocd_cm: Mapping[str, str]) -> bool:
+    return f"resource.customizations.health.{_APPLICATION_HEALTH}" in argocd_cm or (
+        "argoproj.io/Application" in argocd_cm.get("resource.customizations", "")
+    )
+
+
+def _unread_folders(files: Files, source: Object) -> Iterator[Note]:
+    if dig(source, "directory", "recurse"):
+        return
+    folder = folder_of(source)
+    unread: dict[str, str] = {}
+    for name in files.below(folder):
+        top, slash, _ = posixpath.relpath(name, folder).partition("/")
+        is_new = slash and top not in unread and top[0] != "." and name.lower().endswith(SUFFIXES)
+        if is_new and any("kind" in each.manifest for each in files.objects(name)):
+            unread[top] = name
+    if unread:
+        folders = ", ".join(f"{name}/" for name in list(unread)[:8]) + ", …" * (len(unread) > 8)
+        message = f"Argo CD never reads {folders} in {folder}, since directory.recurse is off."
+        yield Note(None, message, Location(next(iter(unread.values()))))
+
+
+def _unread_files(files: Files, source: Object) -> Iterator[Note]:
+    """Yield the files that are meant as manifests, and that Argo CD does not take for one."""
+    if dig(source, "directory", default={}).keys() & {"include", "exclude"}:
+        return
+    for name in files.manifest_files(source):
+        text = files.text(name)
+        is_meant = all(
+            re.search(rf"^{key} *:", text, re.I | re.M) for key in ("apiVersion", "kind")
+        )
+        if is_meant and not name.endswith(SUFFIXES):
+            yield Note(
+                None, f"Argo CD skips {name}: its ending has to be in lower case.", Location(name)
+            )
+        elif (
+            is_meant
+            and "+argocd:skip-file-rendering" not in text
+            and not any(
+                each.manifest.keys() >= {"apiVersion", "kind"} for each in files.objects(name)
+            )
+        ):
+            yield Note(None, f"Argo CD finds no manifest in {name}, and skips it.", Location(name))
+
+
+def _lookups(files: Files, source: Object) -> Iterator[Note]:
+    for name in (each for each in files.below(folder_of(source)) if "templates/" in each):
+        text = files.text(name)
+        if "lookup" in text and not name.endswith("NOTES.txt") and (match := _LOOKUP.search(text)):
+            message = "The chart calls lookup, which under Argo CD never finds anything."
+            yield Note(None, message, Location(name, text.count("\n", 0, match.end()) + 1))
+            return
+
+
+def _waves_that_do_not_wait(rendered: Rendered, argocd_cm: Mapping[str, str]) -> Iterator[Note]:
+    manifests = rendered.manifests or ()
+    children = [each for each in manifests if application.is_argo(each, "Application")]
+    if (
+        children
+        and not has_application_health(argocd_cm)
+        and min(map(application.wave, children)) < max(map(application.wave, manifests))
+    ):
+        yield Note(
+            None,
+            "Its waves order only the creation of its child apps, and wait for none to be healthy. "
+            f"That takes the key resource.customizations.health.{_APPLICATION_HEALTH} in "
+            "argocd-cm.",
+        )

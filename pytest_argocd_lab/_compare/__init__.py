@@ -1,0 +1,1 @@
+"""Comparing two renders of the same apps: of two commits, or by two versions."""

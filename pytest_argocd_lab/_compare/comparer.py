@@ -1,0 +1,297 @@
+"""One diff from end to end: find and render the apps of two trees, and compare them."""
+
+import json
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from .._apps.affected_apps import AffectedApps, render_both
+from .._apps.search import Search
+from .._client.command_lab import CommandLab
+from .._client.known_secrets import secrets_of
+from .._diagnose.deletion import about_removal
+from .._diff.losses import losses, may_lose_data
+from .._model import application
+from .._model.comparison import AppChange, Change, Comparison, ResourceChange
+from .._model.errors import LabError
+from .._model.findings import Finding, Note, NotJudged, Statement, only
+from .._model.inventory import Inventory, KindAndKey
+from .._model.keys import AppKey, ResourceKey, argo_key
+from .._model.objects import Object
+from .._model.pipeline import AppSpec, Rendered, Tree
+from .._model.request import Request
+from .._render import uncached
+from .._render.renderer import side_by_side
+from .._repo.render_inputs import Inputs
+from .._repo.repository import Repository
+from .._sources.serving import Sources
+from .._sync.judging import presentable
+from .._sync.operators import scopes
+from .._util.kube import ApiError
+from .._util.masking import Masker, secrets_in
+from .masked_inputs import SecretValues, secret_values
+from .randomness import without_random
+from .resource_changes import changes, differ
+from .resources import Resources, by_key, normalized
+from .side import Render, Side, install_crds
+
+_A_SECRET = re.compile(r"Secret\b")
+
+
+def compare(
+    earlier: Tree, tree: Tree, lab: CommandLab, repository: Repository, request: Request
+) -> Comparison:
+    reach = AffectedApps(earlier, tree, request)
+    lab.install(request.applied, request.sources.logins)
+    lab.await_server()
+    sources = [Sources(lab.workspace, repository, own, request.sources) for own in (earlier, tree)]
+
+    def anew(rendered: Rendered) -> Sequence[Object]:
+        return uncached.render(lab.connection, rendered.rewritten or {})
+
+    def can_skip(inputs: Inputs, app: AppSpec) -> bool:
+        return reach.can_skip(inputs, app) and inputs.is_deterministic(app.manifest)
+
+    def search_both() -> list[Search]:
+        pairs = zip(sources, (earlier, tree), strict=True)
+        both = [Search(lab, served, own, request, can_skip).run() for served, own in pairs]
+        reach.changed_apps(*both)
+        return both
+
+    old, new = search_both()
+    if install_crds(lab, [old.inventory, new.inventory]):
+        old, new = search_both()
+    if may_lose_data(old.inventory.apps, new.inventory.apps):  # unless another app has it too
+        render_both(old, new, new.inventory.unrendered)
+    render_both(old, new, _below_a_change(old.inventory, new.inventory))  # for their secrets
+    before, after = (Side(e.tree, e.files, e.inventory, e.inputs, anew, anew) for e in (old, new))
+    return compare_sides(before, after, lab, request)
+
+
+def _below_a_change(old: Inventory, new: Inventory) -> set[AppKey]:
+    """Return the apps whose own Application differs, or that of a parent, or their set."""
+    old_apps, new_apps = old.specs, new.specs
+    old_sets, new_sets = (
+        {key: each.spec for key, each in side.sets.items()} for side in (old, new)
+    )
+
+    @cache
+    def is_below(key: AppKey) -> bool:
+        spec = new_apps.get(key) or old_apps[key]
+        set_key = replace(key, name=spec.set or "")
+        return (
+            differ(_own(old_apps.get(key)), _own(new_apps.get(key)))
+            or differ(_own(old_sets.get(set_key)), _own(new_sets.get(set_key)))
+            or bool(spec.parent and is_below(spec.parent))
+        )
+
+    return set(filter(is_below, old_apps | new_apps))
+
+
+def compare_sides(before: Side, after: Side, lab: CommandLab, request: Request) -> Comparison:
+    comparer = _Comparer(lab, before, after, request)
+    depths = {key: each.app.depth for key, each in sorted((before.apps | after.apps).items())}
+    apps: list[AppChange] = []
+    for depth in sorted(set(depths.values()), reverse=True):  # children first, for their secrets
+        keys = [key for key in depths if depths[key] == depth]
+        tell = partial(lab.progress, "comparing")
+        apps += side_by_side(comparer.app, keys, lambda key: key.name, tell)
+    apps += map(comparer.unchanged, after.inventory.unrendered.values())
+    apps.sort(key=lambda each: each.key)
+    sets = map(comparer.app_set, sorted(before.sets.keys() | after.sets.keys()))
+    return Comparison(
+        lab.connection.record, before.tree.title, tuple(apps), tuple(sets), after.skipped
+    )
+
+
+class _Comparer:
+    def __init__(self, lab: CommandLab, before: Side, after: Side, request: Request) -> None:
+        self._lab, self._before, self._after = lab, before, after
+        self._logins = [{"password": login.password} for login in request.sources.logins]
+        self._is_namespaced = scopes(lab, [before.inventory, after.inventory])
+        self._staying = cache(self._find_staying)
+        # A parent or a set may hold the value that its child puts into a Secret.
+        self._secrets_below: dict[KindAndKey, list[Object]] = defaultdict(list)
+        self._inline_below: dict[KindAndKey, SecretValues] = defaultdict(SecretValues)
+        self._passing_up = threading.Lock()
+        self._shown_inline = _below_a_change(before.inventory, after.inventory)
+
+    def app(self, key: AppKey) -> AppChange:
+        old, new = self._before.apps.get(key), self._after.apps.get(key)
+        present = [each for each in (old, new) if each]
+        specs = (old.app if old else None, new.app if new else None)
+        statements = self._obstacles("Application", *specs)
+        before: Resources = {}
+        after: Resources = {}
+        if not statements:
+            try:
+                before, after, statements = self._steady_resources(old, new)
+            except (ApiError, LabError) as error:
+                reason = f"a further render failed: {error}"
+                statements = [NotJudged(None, reason, is_whole=True)]
+        is_compared = all(isinstance(each, Note) for each in statements)
+        if is_compared and old:
+            statements += self._losses(old, new, {k: before[k] for k in before.keys() - after})
+        statements += self._after.doubts(key)
+        below = self._secrets_below["Application", key]
+        secrets = [*filter(uncached.is_secret, [*before.values(), *after.values()]), *below]
+        inline = self._inline_below["Application", key] | self._secret_values(key)
+        for spec in filter(None, specs):
+            self._pass_up(secrets, inline, spec)
+        before, after = _own(specs[0]) | before, _own(specs[1]) | after
+        resources: tuple[ResourceChange, ...] = ()
+        if statements or differ(before, after):
+            apps = [each.rewritten or each.app.manifest for each in present]
+            also = [*self._logins, *below, *before.values(), *after.values()]
+            known, suspected = secrets_of(self._lab.workspace, apps, also)
+            masker = Masker([*known, *inline.quoted], [*suspected, *inline.inputs])
+            resources = tuple(changes(before, after, masker, inline))
+            side = self._after if new else self._before
+            statements = presentable(statements, side.files, present[-1], masker)
+        result = self._result(*specs, resources, statements, is_compared)
+        return replace(result, cluster=Masker().text(present[-1].app.cluster))
+
+    def unchanged(self, spec: AppSpec) -> AppChange:
+        result = self._result(spec, spec, (), (), is_compared=True)
+        return replace(result, cluster=Masker().text(spec.cluster))
+
+    def app_set(self, key: AppKey) -> AppChange:
+        old, new = (
+            side.sets[key].spec if key in side.sets else None
+            for side in (self._before, self._after)
+        )
+        before, after = _own(old), _own(new)
+        below = self._secrets_below["ApplicationSet", key]
+        inline = self._inline_below["ApplicationSet", key]
+        known = secrets_in([*self._logins, *below, *before.values(), *after.values()])
+        masker = Masker([*known, *inline.quoted], inline.inputs)
+        statements = [masker.statement(s) for s in self._obstacles("ApplicationSet", old, new)]
+        resources = tuple(changes(before, after, masker, inline))
+        return self._result(old, new, resources, statements, is_compared=not statements)
+
+    def _secret_values(self, key: AppKey) -> SecretValues:
+        """Traces an app's inline values, if the output can show them."""
+        if key not in self._shown_inline:
+            return SecretValues()
+        sides = [
+            (side.apps[key], side.inputs.may_mention(side.apps[key].app.manifest, _A_SECRET))
+            for side in (self._before, self._after)
+            if key in side.apps
+        ]
+        return secret_values(sides, partial(uncached.render, self._lab.connection))
+
+    def _pass_up(self, secrets: list[Object], inline: SecretValues, spec: AppSpec) -> None:
+        owners: list[KindAndKey] = [("Application", spec.parent)] if spec.parent else []
+        if spec.set:
+            owners.append(("ApplicationSet", replace(spec.key, name=spec.set)))
+        with self._passing_up:
+            for owner in owners:
+                self._secrets_below[owner].extend(secrets)
+                self._inline_below[owner] |= inline
+
+    def _obstacles(self, kind: str, old: AppSpec | None, new: AppSpec | None) -> list[Statement]:
+        """Return what keeps an app or a set from being compared."""
+        spec = new or old
+        assert spec
+        earlier = self._before.obstacles(kind, spec)
+        return self._after.obstacles(kind, spec) or [
+            NotJudged(None, f"at {self._before.tree.title}: {_text(each)}", is_whole=True)
+            for each in earlier
+        ]
+
+    def _result(
+        self,
+        old: AppSpec | None,
+        new: AppSpec | None,
+        resources: tuple[ResourceChange, ...],
+        statements: Sequence[Statement],
+        is_compared: bool,
+    ) -> AppChange:
+        spec = new or old
+        assert spec
+        change: Change | None = Change.UNCHANGED if is_compared else None
+        if old and new:
+            change = Change.MODIFIED if resources else change
+        elif (self._before if new else self._after).may_hide(spec):
+            resources = ()
+        else:
+            change = Change.ADDED if new else Change.REMOVED
+        return AppChange(
+            key=spec.key,
+            change=change,
+            is_compared=is_compared,
+            parent=spec.parent,
+            set=spec.set,
+            location=spec.declared.location() if spec.declared else None,
+            resources=resources,
+            findings=only(Finding, statements),
+            not_judged=only(NotJudged, statements),
+            notes=only(Note, statements),
+        )
+
+    def _steady_resources(
+        self, old: Rendered | None, new: Rendered | None
+    ) -> tuple[Resources, Resources, list[Statement]]:
+        """Return the resources of both sides, and notes on what is new on each render."""
+        first = [obj for each in (old, new) if each for obj in each.manifests or ()]
+        has_secrets = any(map(uncached.is_secret, first))
+        sides = ((old, self._before), (new, self._after))
+        before, after = (
+            self._resources(each, side.with_secrets if has_secrets else None)
+            for each, side in sides
+        )
+        if not (old and new and differ(before, after)) or (
+            old.is_deterministic and new.is_deterministic
+        ):
+            return before, after, []
+        again = [self._resources(each, side.again) for each, side in sides]
+        before, after, random = without_random((before, again[0]), (after, again[1]))
+        notes: list[Statement] = [
+            Note(key, f"It is new on each render at {', '.join(own)}, which counts as no change.")
+            for key, own in random.items()
+        ]
+        return before, after, notes
+
+    def _resources(self, rendered: Rendered | None, render: Render | None = None) -> Resources:
+        if not (rendered and rendered.rewritten):
+            return {}
+        text = json.dumps(render(rendered) if render else rendered.manifests or ())
+        for (url, _, _), served in rendered.source_map.items():  # a render may quote its URL
+            text = text.replace(served.url, json.dumps(url)[1:-1]) if served.url else text
+        namespace = application.destination_namespace(rendered.app.manifest)
+        return by_key(json.loads(text), namespace, self._is_namespaced)
+
+    def _losses(
+        self, old: Rendered, new: Rendered | None, removed: Resources
+    ) -> Iterator[Statement]:
+        others = [each for each in self._after.apps.values() if each.app.cluster == old.app.cluster]
+        if not new:
+            newcomers = [each for each in others if each.app.key not in self._before.apps]
+            yield about_removal(old, newcomers)
+        elif new.app.cluster != old.app.cluster:
+            message = "It moves to another cluster. Its resources stay on the old one, unmanaged."
+            yield Note(None, message)
+        elif removed:
+            yield from losses(new.app.manifest, removed, self._staying(new.app.cluster))
+
+    def _find_staying(self, cluster: str) -> set[ResourceKey]:
+        apps = (each for each in self._after.apps.values() if each.app.cluster == cluster)
+        return {key for each in apps for key in self._resources(each)}
+
+
+def _own(spec: AppSpec | None) -> Resources:
+    """Return the Application or the set itself, as one more of its resources."""
+    if not spec:
+        return {}
+    metadata = spec.manifest["metadata"]
+    kept = ("name", "labels", "annotations", "finalizers")
+    obj: Object = {key: spec.manifest.get(key) for key in ("apiVersion", "kind", "spec")}
+    obj["metadata"] = {key: metadata[key] for key in kept if key in metadata}
+    return {argo_key(obj["kind"], spec.key.name, spec.key.namespace): normalized(obj)}
+
+
+def _text(statement: Statement) -> str:
+    return statement.reason if isinstance(statement, NotJudged) else statement.message

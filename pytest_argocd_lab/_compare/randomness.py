@@ -1,0 +1,88 @@
+"""Telling a change from a value that is new on each render, such as a password or the time.
+
+Each side is rendered twice, in the order before, after, before, after. So whatever a clock changes
+between the two sides also differs within one.
+"""
+
+import json
+import posixpath
+import re
+from collections import Counter, defaultdict
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from .._model.keys import ResourceKey
+from .._util import pointers
+from .resources import Resources
+
+RANDOM = "<random>"
+_PEM_BODY = re.compile(r"(?<=-----\n)[\w+/=\s]+(?=-----END)")  # parts of it repeat by chance
+_WORD = re.compile(r"[a-zA-Z0-9+/=]{4,}")
+# With all that an encoding, a hash or a time may hold, so that each of those is one token.
+_TOKEN = re.compile(r"[\w+/=.:-]+")
+
+Twice = tuple[Resources, Resources]
+
+
+def without_random(
+    before: Twice, after: Twice
+) -> tuple[Resources, Resources, dict[ResourceKey, list[str]]]:
+    """Return both sides with RANDOM for each such value, and their pointers by resource."""
+    before, after = _with_steady_names(*before), _with_steady_names(*after)
+    old, new = deepcopy(before[0]), deepcopy(after[0])
+    random = defaultdict(list)
+    for key in (key for key in old if key in new):
+        sides = [[render.get(key, side[0][key]) for render in side] for side in (before, after)]
+        unsteady = {each for one, other in sides for each, _, _ in pointers.differences(one, other)}
+        for pointer in sorted(unsteady):
+            random[key].append(pointer)
+            values = [[pointers.value_at(obj, pointer) for obj in side] for side in sides]
+            if not _has_changed(*values):
+                for obj in (old[key], new[key]):
+                    pointers.replace_at(obj, pointer, RANDOM)
+    return old, new, random
+
+
+def _has_changed(before: list[Any], after: list[Any]) -> bool:
+    """Whether the two renders of each side agree on something that differs between the sides."""
+    sides = [list(map(_text, side)) for side in (before, after)]
+    if len({"".join(sorted(text)) for side in sides for text in side}) == 1:
+        return False  # only the order is random, and a side may well repeat that by chance
+    return _has_other_words(sides) or _has_other_tokens(sides)
+
+
+def _text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, indent=0, sort_keys=True)
+    return _PEM_BODY.sub("", text)
+
+
+def _has_other_words(sides: list[list[str]]) -> bool:
+    """Looks at lines and at words that are too long to repeat by chance, wherever they stand."""
+    old, new = ([{*text.split("\n"), *_WORD.findall(text)} for text in side] for side in sides)
+    return bool((old[0] & old[1]) - new[0] - new[1] or (new[0] & new[1]) - old[0] - old[1])
+
+
+def _has_other_tokens(sides: list[list[str]]) -> bool:
+    """Looks at punctuation and at tokens of any length, if the random part has no punctuation."""
+    old, new = ([sorted(_TOKEN.sub("", text)) for text in side] for side in sides)
+    if old[0] != old[1] or new[0] != new[1]:
+        return False
+    tokens = [list(map(_TOKEN.findall, side)) for side in sides]
+    steady = [Counter(a for a, b in zip(*side, strict=False) if a == b) for side in tokens]
+    seen = [Counter(first) | Counter(second) for first, second in tokens]
+    return old != new or bool(steady[0] - seen[1] and steady[1] - seen[0])
+
+
+def _with_steady_names(first: Resources, second: Resources) -> Twice:
+    """Gives a resource whose name is new on each render one key in both."""
+    first, second = dict(first), dict(second)
+    only_first, only_second = sorted(first.keys() - second), sorted(second.keys() - first)
+    for one, other in zip(only_first, only_second, strict=False):
+        if replace(one, name="") == replace(other, name=""):
+            stem = re.sub(r"[^-.]*$", "", posixpath.commonprefix([one.name, other.name]))
+            key = replace(one, name=f"{stem}*")
+            while key in first:
+                key = replace(key, name=f"{key.name}*")
+            first[key], second[key] = first.pop(one), second.pop(other)
+    return first, second

@@ -1,0 +1,87 @@
+"""One side of a diff: the apps and sets of a tree, rendered, and what the lab could not read."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from .._client.command_lab import CommandLab
+from .._diagnose.conditions import from_error
+from .._model.errors import LabError
+from .._model.findings import Finding, NotJudged, Stage, Statement, only
+from .._model.inventory import Inventory
+from .._model.keys import AppKey
+from .._model.objects import CRD, Object, defined_kind, qualified_kind
+from .._model.pipeline import AppSpec, Generated, Rendered, Skipped, Tree
+from .._repo.render_inputs import Inputs
+from .._repo.source_files import Files
+
+Render = Callable[[Rendered], Sequence[Object]]
+
+
+def install_crds(lab: CommandLab, inventories: Iterable[Inventory]) -> bool:
+    """Installs those that the apps bring, since a chart may ask for them. Returns if any is new."""
+    manifests = (o for each in inventories for a in each.apps.values() for o in a.manifests or ())
+    crds = {defined_kind(each): each for each in manifests if qualified_kind(each) == CRD}
+    new = [each for kind, each in crds.items() if not lab.connection.kube.serves(kind)]
+    for each in new:
+        with suppress(LabError):  # `check` says what is wrong with it
+            lab.workspace.apply_all([each], adopt=True)
+    return bool(new)
+
+
+@dataclass(frozen=True)
+class Side:
+    tree: Tree
+    files: Files
+    inventory: Inventory
+    inputs: Inputs
+    with_secrets: Render
+    again: Render  # a further render, which is later than the first of both sides
+
+    @property
+    def apps(self) -> dict[AppKey, Rendered]:
+        return self.inventory.apps
+
+    @property
+    def sets(self) -> dict[AppKey, Generated]:
+        return self.inventory.sets
+
+    @property
+    def skipped(self) -> tuple[Skipped, ...]:
+        return (*self.tree.skipped, *self.inventory.skipped)
+
+    def obstacles(self, kind: str, spec: AppSpec) -> list[Statement]:
+        """Return why an app or a set is not known in full here. `spec` may be the other side's."""
+        key = spec.key
+        statements = list(self.inventory.statements.get((kind, key), ()))  # a clash of names
+        if kind == "ApplicationSet" and key in self.sets:
+            statements += self.sets[key].statements
+        elif kind == "Application" and key in self.apps:
+            rendered = self.apps[key]
+            statements += rendered.statements
+            statements += [from_error(rendered.error)] if rendered.error else []
+        elif self.may_hide(spec):
+            reason = "whether it exists, since its file, its parent or its set could not be read"
+            return [NotJudged(None, reason, is_whole=True)]
+        return list(filter(_is_an_obstacle, statements))
+
+    def doubts(self, key: AppKey) -> list[NotJudged]:
+        """Return the guesses under which an app was rendered."""
+        statements = self.apps[key].statements if key in self.apps else ()
+        return list(only(NotJudged, statements))
+
+    def may_hide(self, spec: AppSpec) -> bool:
+        """Whether an app or a set of the other side may be here too, in what could not be read."""
+        if spec.set and (own := self.sets.get(replace(spec.key, name=spec.set))):
+            return any(map(_is_an_obstacle, own.statements))
+        if spec.parent in self.apps:
+            return self.apps[spec.parent].manifests is None
+        has_unread_files = any(each.may_hide_an_app for each in self.skipped)
+        has_unread_apps = any(each.manifests is None for each in self.apps.values())
+        return has_unread_files or (bool(spec.parent) and has_unread_apps)
+
+
+def _is_an_obstacle(statement: Statement) -> bool:
+    if isinstance(statement, Finding):
+        return statement.stage != Stage.OVERRIDE
+    return isinstance(statement, NotJudged) and statement.is_whole

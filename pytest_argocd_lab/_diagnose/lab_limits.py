@@ -1,0 +1,106 @@
+"""What a check has to add, so that no app is ok with something left unsaid."""
+
+from collections.abc import Iterator, Sequence
+
+from .._model import application
+from .._model.findings import Finding, NotJudged, Stage, Statement, only
+from .._model.keys import ResourceKey
+from .._model.messages import clean_message
+from .._model.objects import Object, dig
+from .._model.observed import Observed
+from .fixes import with_fix
+from .workloads import beyond_the_lab
+
+
+def unexplained_state(observed: Observed, statements: Sequence[Statement]) -> Iterator[Statement]:
+    """Yield a statement for a state short of Synced and Healthy that no other explains."""
+    app = observed.app
+    stages = {each.stage for each in only(Finding, statements)} - {Stage.OVERRIDE}
+    not_judged = only(NotJudged, statements)
+    said = clean_message(application.operation_state(app).get("message", ""))
+    if application.is_operating(app) and not stages & {Stage.HOOK, Stage.HEALTH}:
+        if not_judged:
+            yield NotJudged(None, f"the sync stopped there ({said}){_never_reached(app)}")
+        else:
+            yield with_fix(Stage.HEALTH, None, f"The sync did not end: {said}")
+    elif application.phase(app) in application.FAILED and not stages:
+        if not_judged:
+            yield NotJudged(None, f"the sync stopped there{_never_reached(app)}")
+        else:
+            yield with_fix(Stage.MANIFEST, None, f"The sync failed: {said}")
+    elif application.health(app) != "Healthy" and not (stages or not_judged):
+        yield with_fix(Stage.HEALTH, None, f"The app is {application.state_line(app)}.")
+    elif (
+        application.phase(app) == "Succeeded"
+        and application.sync_status(app) == "OutOfSync"
+        and not stages
+    ):
+        yield Finding(Stage.DRIFT, None, "The app is OutOfSync after a sync that succeeded.", "")
+
+
+def cut_short(app: Object) -> Iterator[NotJudged]:
+    """Yield what a sync never applied, for when the finding that stopped it is ignored."""
+    if application.phase(app) not in (None, "Succeeded") and (rest := _never_reached(app)):
+        yield NotJudged(None, f"the sync stopped at an ignored finding{rest}")
+
+
+def resources_beyond_the_lab(observed: Observed) -> Iterator[NotJudged]:
+    for key in map(observed.key, application.resources(observed.app)):
+        if reason := beyond_the_lab(key, observed.live.get(key)):
+            yield NotJudged(key, reason)
+        elif dig(observed.live.get(key), "spec", "volumeClaimTemplates"):
+            yield NotJudged(key, "the lab lacks your storage for its volumes")
+
+
+def simulated_containers(
+    observed: Observed, notes: Sequence[tuple[str, Object]]
+) -> Iterator[NotJudged]:
+    """Yield what the simulated node says of the app's pods. Each note comes with its namespace."""
+    keys = {
+        (key.namespace, key.label): key
+        for key in map(observed.key, application.sync_results(observed.app))
+    }
+    for namespace, note in notes:
+        if not (key := keys.get((namespace, note["owner"]))):
+            continue
+        if "unknown" in note:
+            yield NotJudged(key, f"simulated: {note['unknown']}")
+        elif note["completes"]:
+            image = note["image"]
+            yield NotJudged(
+                key, f"simulated: the image {image} was not executed, and counted as a success"
+            )
+
+
+def webhooks_passed_over(
+    observed: Observed, configurations: Sequence[Object], plurals: dict[str, str]
+) -> Iterator[NotJudged]:
+    """Yield the admission webhooks that the app brings, or that would have seen its resources."""
+    keys = list(map(observed.key, application.resources(observed.app)))
+    for configuration in configurations:
+        own = ResourceKey.of(configuration, observed.cluster)
+        rules = [
+            rule for hook in configuration.get("webhooks") or [] for rule in hook.get("rules") or []
+        ]
+        if own in keys or any(_covers(rule, key, plurals) for rule in rules for key in keys):
+            yield NotJudged(
+                own, "its server does not run in the lab, so resources went in without it"
+            )
+
+
+def _covers(rule: Object, key: ResourceKey, plurals: dict[str, str]) -> bool:
+    return (
+        bool({"*", key.group} & {*rule["apiGroups"]})
+        and bool({"*", "*/*", plurals.get(key.qualified_kind)} & {*rule["resources"]})
+        and bool({"*", "CREATE", "UPDATE"} & {*rule["operations"]})
+    )
+
+
+def _never_reached(app: Object) -> str:
+    applied = {application.label(result) for result in application.sync_results(app)}
+    waiting = [
+        label
+        for label in map(application.label, application.resources(app))
+        if label not in applied
+    ]
+    return f", and never reached: {', '.join(waiting)}" if waiting else ""

@@ -1,0 +1,1 @@
+"""The HTTP proxy that is the only way out of the lab's network."""

@@ -1,0 +1,56 @@
+"""What the user asks of a check."""
+
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from .._sources.serving import SourceOptions
+from .config import Config
+from .errors import LabError
+from .findings import Finding, Stage
+from .objects import Object
+from .results import Shard
+
+
+@dataclass(frozen=True)
+class IgnoreRule:
+    """One --ignore STAGE[:RESOURCE]."""
+
+    stage: Stage
+    resource: str
+
+    @classmethod
+    def parse(cls, text: str) -> "IgnoreRule":
+        stage, _, resource = (part.strip().lower() for part in text.partition(":"))
+        if stage not in list(Stage):
+            raise LabError(
+                f"--ignore {text}: there is no stage {stage!r}. Choose from: {', '.join(Stage)}."
+            )
+        return cls(Stage(stage), resource)
+
+    def covers(self, finding: Finding) -> bool:
+        label = finding.resource.label.lower() if finding.resource else ""
+        names = (label, *label.split("/"))
+        pattern = self.resource or "*"
+        return finding.stage == self.stage and any(fnmatchcase(name, pattern) for name in names)
+
+
+def parse_shard(text: str) -> Shard:
+    match = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise LabError(f"--shard {text} names no shard. Write K/N with K from 1 to N, like 2/4.")
+    return Shard(int(match[1]), int(match[2]))
+
+
+@dataclass(frozen=True)
+class Request:
+    sources: SourceOptions = field(default_factory=SourceOptions)
+    config: Config = field(default_factory=Config)
+    applied: tuple[Object, ...] = ()  # what production has already
+    ignored: tuple[IgnoreRule, ...] = ()
+    patience: float = 60  # the seconds without a change after which a sync is given up
+    is_strict: bool = False
+    takes_all: bool = False  # every app, from the whole repo, whatever its files say
+    settings_files: tuple[Path, ...] = ()  # a change in these can reach every app
+    shard: Shard | None = None

@@ -1,1 +1,0 @@
-"""The user's repo: its files, its apps, and what the lab serves for their sources."""

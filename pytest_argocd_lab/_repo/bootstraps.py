@@ -1,0 +1,108 @@
+"""Telling the Applications that stand by themselves from templates, patches and bases."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from .._model.application import is_argo, sources
+from .._model.findings import Location
+from .._model.objects import Object, dig
+from .._model.pipeline import Bootstrap, Declared, Skipped, Tree
+from .source_files import KUSTOMIZATIONS, Files, join
+
+_PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902", "transformers", "replacements")
+_MAKES_AN_APP = re.compile(r"""\bkind"?: *["']?Application(Set)?\b""")
+_OTHER_VALUES = re.compile(r"(values[-_./].+|[^/]+[-_./]values)\.ya?ml")
+PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{(?!ARGOCD_)\w+\}|<[A-Za-z][\w -]*>")
+
+
+def is_app_or_set(obj: Object) -> bool:
+    return is_argo(obj, "Application") or is_argo(obj, "ApplicationSet")
+
+
+def sort_out(tree: Tree, files: Files, scope: Collection[str], named: Collection[str]) -> Tree:
+    """Return the tree with its charts and overlays in place of the files that they are made of.
+
+    `scope` has the files of the paths that are checked, and `named` those named one by one.
+    """
+    kustomizations = [name for name in scope if posixpath.basename(name) in KUSTOMIZATIONS]
+    included = {
+        each: list(files.included_by(posixpath.dirname(each) or ".")) for each in kustomizations
+    }
+    patches = {path: each for each in kustomizations for path in files.named_by(each, *_PATCHES)}
+    inner = {name for own in included.values() for name in own[1:]}
+    overlays = [
+        Bootstrap(posixpath.dirname(each) or ".", each, raw)
+        for each, own in included.items()
+        if each not in inner
+        and not any(part.manifest.get("kind") == "Component" for part in files.objects(each))
+        and (raw := tuple(o for name in own for o in _apps_in(files, name)))
+    ]
+    completed = {each.file for overlay in overlays for each in overlay.raw} - {*named}
+    objects, skipped = [], [each for each in tree.skipped if each.location.file not in patches]
+    for each in tree.objects:
+        is_app = is_app_or_set(each.manifest) and each.file not in named
+        if each.file in patches and each.file not in named:
+            reason = f"It is a patch of {patches[each.file]}."
+            skipped += [Skipped(each.location(), reason, may_hide_an_app=False)] * is_app
+        elif is_app and (placeholder := _placeholder(each.manifest)) and each.file not in completed:
+            reason = f"It is a template: it holds {placeholder}."
+            skipped.append(Skipped(each.location(), reason, may_hide_an_app=False))
+        elif not (is_app and each.file in completed):
+            objects.append(each)
+    skipped += [
+        Skipped(
+            Location(each.location.file), f"It is a patch of {patches[each.location.file]}.", False
+        )
+        for each in tree.skipped
+        if each.location.file in patches
+    ]
+    bootstraps = (*overlays, *_charts(files, scope))
+    return replace(tree, objects=tuple(objects), bootstraps=bootstraps, skipped=tuple(skipped))
+
+
+def _apps_in(files: Files, name: str) -> list[Declared]:
+    if "Application" not in files.text(name):
+        return []
+    return [each for each in files.objects(name) if is_app_or_set(each.manifest)]
+
+
+def _charts(files: Files, scope: Collection[str]) -> list[Bootstrap]:
+    charts = {
+        posixpath.dirname(name) or ".": name
+        for name in scope
+        if posixpath.basename(name) == "Chart.yaml"
+    }
+
+    def is_subchart(folder: str) -> bool:
+        parent, last = posixpath.split(posixpath.dirname(folder))
+        return last == "charts" and (parent or ".") in charts
+
+    def other_values(folder: str) -> tuple[str, ...]:
+        own = (name for name in files.below(folder) if name in scope)
+        return tuple(n for n in own if _OTHER_VALUES.fullmatch(posixpath.relpath(n, folder)))
+
+    def makes_an_app(folder: str) -> bool:
+        names = [name for name in files.below(folder) if "templates" in name.split("/")]
+        texts = map(files.text, [*names, join(folder, "values.yaml")])
+        has_template = any(_MAKES_AN_APP.search(t) and "argoproj.io/v1alpha1" in t for t in texts)
+        return has_template or "argocd-apps" in files.text(charts[folder])
+
+    return [
+        Bootstrap(folder, file, other_values=other_values(folder))
+        for folder, file in charts.items()
+        if not is_subchart(folder) and makes_an_app(folder)
+    ]
+
+
+def _placeholder(obj: Object) -> str | None:
+    """Return a field that some other tool has yet to fill in. A set's template may have those."""
+    fields = [dig(obj, "metadata", "name")]
+    if obj["kind"] == "Application":
+        fields += dig(obj, "spec", "destination", default={}).values()
+        keys = ("repoURL", "path", "targetRevision")
+        fields += [source.get(key) for source in sources(obj["spec"]) for key in keys]
+    return next(
+        (each for each in fields if isinstance(each, str) and PLACEHOLDER.search(each)), None
+    )

@@ -1,0 +1,137 @@
+"""argocd-lab.toml, which lets a laptop and CI run the same check."""
+
+import os
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from .._model.config import Cluster, Config, Login
+from .._model.errors import LabError
+from .._model.objects import Object
+from .._util import documents
+
+FILE = "argocd-lab.toml"
+_TEXT, _TEXTS, _TABLE, _TABLES = (
+    "text in quotes",
+    "a list of texts",
+    "a table of texts",
+    "a list of tables",
+)
+_FLAG, _SAMPLES = "true or false", "a table that has a list of tables for each set"
+_KEYS = {
+    "paths": _TEXTS,
+    "exclude": _TEXTS,
+    "assume-crds": _TEXTS,
+    "revisions": _TEXTS,
+    "apply": _TEXTS,
+    "ignore": _TEXTS,
+    "strict": _FLAG,
+    "argocd-version": _TEXT,
+    "kubernetes-version": _TEXT,
+    "map": _TABLE,
+    "clusters": _TABLES,
+    "credentials": _TABLES,
+    "samples": _SAMPLES,
+}
+_CLUSTER_KEYS = {"name": _TEXT, "server": _TEXT, "labels": _TABLE, "annotations": _TABLE}
+_CREDENTIAL_KEYS = {"url": _TEXT, "username-env": _TEXT, "password-env": _TEXT}
+
+
+def read_config(root: Path, named: Path | None, checkout: Path | None = None) -> Config:
+    """Return the settings of the named file, or else of the repo's own if it has one.
+
+    `checkout` is where the repo's files are, if that is a copy of `root`.
+    """
+    checkout = checkout or root
+    file = named or checkout / FILE
+    if not (named or file.exists()):
+        return Config()
+    if not (named or file.resolve().is_relative_to(checkout.resolve())):
+        raise LabError(f"{FILE} is a link that leaves the repo. Name its target with --config.")
+    try:
+        data = tomllib.loads(documents.decode(documents.read(file), str(file)))
+    except tomllib.TOMLDecodeError as error:
+        raise LabError(f"{file} is not valid TOML: {error}. Fix it there.") from None
+    _check(data, _KEYS, str(file))
+    for each in data.get("clusters", []):
+        _check(each, _CLUSTER_KEYS, f"[[clusters]] of {file}", required=["name"])
+    for each in data.get("credentials", []):
+        _check(
+            each, _CREDENTIAL_KEYS, f"[[credentials]] of {file}", required=["url", "password-env"]
+        )
+    return Config(
+        paths=_inside(checkout, data.get("paths", []), file),
+        apply=_inside(checkout, data.get("apply", []), file),
+        map=mapped_folders(root, data),
+        clusters=tuple(Cluster(**each) for each in data.get("clusters", [])),
+        samples=data.get("samples", {}),
+        strict=data.get("strict", False),
+        argocd_version=data.get("argocd-version"),
+        kubernetes_version=data.get("kubernetes-version"),
+        exclude=tuple(data.get("exclude", [])),
+        assume_crds=tuple(data.get("assume-crds", [])),
+        revisions=tuple(data.get("revisions", [])),
+        credentials=tuple(data.get("credentials", [])),
+        ignore=tuple(data.get("ignore", [])),
+    )
+
+
+def mapped_folders(root: Path, data: Object) -> dict[str, Path]:
+    entries = data.get("map", {}).items()
+    return {url: Path(os.path.normpath(root / Path(name).expanduser())) for url, name in entries}
+
+
+def logins(config: Config) -> tuple[Login, ...]:
+    """Return the credentials that the settings name, from the environment."""
+    if not config.credentials:
+        raise LabError(f"--credentials needs a [[credentials]] table in {FILE}, and there is none.")
+
+    def value(entry: Object, key: str) -> str:
+        if not (text := os.environ.get(entry[key])):
+            raise LabError(
+                f"The variable {entry[key]} is not set, which {key} names for {entry['url']}."
+            )
+        return text
+
+    return tuple(
+        Login(
+            each["url"],
+            value(each, "username-env") if "username-env" in each else "git",
+            value(each, "password-env"),
+        )
+        for each in config.credentials
+    )
+
+
+def _check(table: Object, keys: dict[str, str], place: str, required: Iterable[str] = ()) -> None:
+    for key, value in table.items():
+        if key not in keys:
+            nearest = get_close_matches(key.lower(), keys, 1, 0)[0]
+            if key in _KEYS:
+                raise LabError(
+                    f"In {place}, the key {key} is misplaced. Move it above the first table."
+                )
+            raise LabError(f"In {place}, there is no key {key}. Did you mean {nearest}?")
+        if not _fits(value, keys[key]):
+            raise LabError(f"In {place}, {key} must be {keys[key]}.")
+    for key in (key for key in required if key not in table):
+        raise LabError(f"In {place}, the key {key} is missing.")
+
+
+def _fits(value: Any, shape: str) -> bool:
+    if shape in (_TEXT, _FLAG):
+        return isinstance(value, str if shape == _TEXT else bool)
+    if shape in (_TEXTS, _TABLES):
+        item = str if shape == _TEXTS else dict
+        return isinstance(value, list) and all(isinstance(each, item) for each in value)
+    inner = _TEXT if shape == _TABLE else _TABLES
+    return isinstance(value, dict) and all(_fits(each, inner) for each in value.values())
+
+
+def _inside(root: Path, names: list[str], file: Path) -> tuple[Path, ...]:
+    for name in names:
+        if not (root / name).resolve().is_relative_to(root) or not (root / name).exists():
+            raise LabError(f"In {file}, {name} is no path in the repo. Paths start at its root.")
+    return tuple(root / name for name in names)

@@ -1,0 +1,267 @@
+"""Finding Argo CD's own objects in the user's files. What may hide one is named."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from .._git.isolated import repository_around
+from .._model.application import is_argo
+from .._model.errors import LabError
+from .._model.findings import Location
+from .._model.objects import Object, dig
+from .._model.pipeline import Declared, Skipped, Tree
+from .._util import documents
+from .application_shapes import applications_among, shape_problem
+from .bootstraps import is_app_or_set, sort_out
+from .known_clusters import is_cluster_secret
+from .production_settings import in_chart_values, is_argocd_cm
+from .source_files import SUFFIXES, Files, documents_in, is_within
+
+KINDS = ("Application", "ApplicationSet", "AppProject")
+_MAY_BE_ABOUT_ARGO_CD = re.compile(r"AppProject|secret-type|argocd-cm|^ *(cm|config):", re.M)
+_MAY_HOLD_AN_OBJECT = re.compile(rb"kind|destination|argo|\0", re.I)
+# Only a file that cannot be parsed is judged by its text.
+_MENTIONS_AN_APP = re.compile(r"argoproj\.io/v1alpha1|kind\W+Application", re.I)
+
+
+def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> Tree:
+    """Return the tree with what these files and folders hold.
+
+    A fault in a file that was named is raised. One below a folder is listed, and the rest goes on.
+    """
+    named = {name_in(tree, path): path for path in paths if not path.is_dir()}
+    for name in (name for name, path in named.items() if _leaves(path, tree.root)):
+        raise LabError(f"{name} is a link that leaves the repo. Name its target in its place.")
+    below = dict(pair for path in paths if path.is_dir() for pair in _files_below(tree, path))
+    scope = {name: file for name, file in below.items() if not _is_excluded(name, exclude)}
+    found: list[Declared | Skipped] = []
+    for name, file in (named | scope).items():
+        own = _read(name, file, is_named=name in named) if file.name != "Kustomization" else []
+        if name in named and (faults := [each for each in own if isinstance(each, Skipped)]):
+            raise LabError(f"{faults[0].location}: {faults[0].reason}")
+        found += own
+    found += _absent_submodules(tree, paths, exclude)
+    files = Files(tree)
+    tree = replace(
+        tree,
+        objects=tuple(each for each in found if isinstance(each, Declared)),
+        skipped=tuple(each for each in found if isinstance(each, Skipped)),
+        elsewhere=tuple(_about_argo_cd(tree, files, exclude)),
+    )
+    return sort_out(tree, files, [name for name in scope if name in files], named)
+
+
+def discover_earlier(
+    earlier: Tree, tree: Tree, paths: Sequence[Path], exclude: Sequence[str]
+) -> Tree:
+    """Return an earlier tree with what the same paths held there.
+
+    A file outside the repo has no history, and is taken as it is now.
+    """
+    usable = []
+    for path in (earlier.root / name_in(tree, each / "_").removesuffix("_") for each in paths):
+        with suppress(LabError):  # it was not there yet, or the change is what fixes it
+            if path.is_relative_to(earlier.root) and (path.is_dir() or discover(earlier, [path])):
+                usable.append(path)
+    found = discover(earlier, usable, exclude)
+    outside = [each for each in tree.objects if Path(each.file).is_absolute()]
+    return replace(found, objects=(*found.objects, *outside))
+
+
+def has_apps(tree: Tree) -> bool:
+    return bool(tree.bootstraps) or any(is_app_or_set(each.manifest) for each in tree.objects)
+
+
+def refuse_for_lack_of_apps(tree: Tree, paths: Sequence[Path]) -> None:
+    if any(each.may_hide_an_app for each in tree.skipped) or (tree.skipped and not tree.objects):
+        raise LabError("\n".join(f"{each.location}: {each.reason}" for each in tree.skipped))
+    applications_among([each.manifest for each in tree.objects], ", ".join(map(str, paths)))
+
+
+def read_manifests(paths: Sequence[Path]) -> list[Object]:
+    """Return every Kubernetes object of these files and folders."""
+    objects = []
+    for path in paths:
+        files = _walk(path, repository_around(path.resolve())) if path.is_dir() else [path]
+        own = [
+            obj for file in files for obj in documents.manifests(documents.read(file), str(file))
+        ]
+        if not own:
+            raise LabError(f"{path} holds no Kubernetes object to apply. Each needs a `kind`.")
+        objects += own
+    return objects
+
+
+def name_in(tree: Tree, file: Path) -> str:
+    return _folder_in(tree.root, file.absolute().parent) + file.name
+
+
+@lru_cache(maxsize=1)  # files come folder by folder
+def _folder_in(root: Path, folder: Path) -> str:
+    real = folder.resolve()
+    name = real.relative_to(root).as_posix() if real.is_relative_to(root) else str(real)
+    return "" if name == "." else f"{name.rstrip('/')}/"
+
+
+def _absent_submodules(
+    tree: Tree, paths: Sequence[Path], exclude: Sequence[str]
+) -> Iterator[Skipped]:
+    folders = [name_in(tree, each / "_")[:-2] or "." for each in paths if each.is_dir()]
+    reason = (
+        "This submodule is not checked out, and may hold apps. Run `git submodule update --init`, "
+        "or add it to `exclude` in argocd-lab.toml."
+    )
+    for name in tree.absent_submodules:
+        if any(is_within(name, each) for each in folders) and not _is_excluded(name, exclude):
+            yield Skipped(Location(name), reason)
+
+
+def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
+    try:
+        content = documents.read(file)
+        if not (is_named or _MAY_HOLD_AN_OBJECT.search(content)):
+            return []
+        origin = str(file) if is_named else name
+        parsed = documents_in(documents.decode(content, origin), origin)
+    except LabError as error:
+        if is_named:
+            raise
+        is_large = file.exists() and file.stat().st_size > documents.MAX_BYTES
+        may_hide = _mentions_an_app(file)
+        if may_hide and not is_large and _is_a_template(file):
+            return [Skipped(Location(name), "It is a template, and no YAML yet.", False)]
+        return [Skipped(Location(name), str(error), may_hide)] if may_hide or is_large else []
+    found: list[Declared | Skipped] = []
+    for document in documents.unpacked(parsed):
+        declared = Declared(document.data, name, document.lines)
+        if problem := _why_no_application(document.data):
+            found.append(Skipped(declared.location(), problem))
+        elif isinstance(document.data, dict) and "kind" in document.data:
+            found.append(declared)
+    return found
+
+
+def _why_no_application(data: Any) -> str | None:
+    """Says what keeps something that is nearly an Application, or a set, from being one."""
+    if isinstance(data, list) and any(isinstance(each, dict) and _is_meant(each) for each in data):
+        return "Kubernetes reads no bare list. Use `kind: List` with `items`, or a document each."
+    if not isinstance(data, dict) or not _is_meant(data):
+        return None
+    for key in ("apiVersion", "kind"):
+        if key not in data:
+            spelt = next((name for name in data if name.lower() == key.lower()), None)
+            return f"Write {key}, not {spelt}." if spelt else f"It lacks its {key}."
+    if data["kind"] not in KINDS:
+        meant = get_close_matches(normalize("NFKC", str(data["kind"])).title(), KINDS, 1, 0)[0]
+        return f"Argo CD has no kind {data['kind']}. Did you mean {meant}?"
+    if data["apiVersion"] != "argoproj.io/v1alpha1":
+        return f"Its apiVersion is {data['apiVersion']}, and has to be argoproj.io/v1alpha1."
+    if data["kind"] != "Application" and not (
+        isinstance(dig(data, "metadata", "name"), str)
+        and isinstance(dig(data, "spec", default={}), dict)
+    ):
+        return f"This {data['kind']} needs a text as its metadata.name, and a map as its spec."
+    if is_argo(data, "Application") and (problem := shape_problem(data)):
+        return f"In this Application, {problem}."
+    return None
+
+
+def _is_meant(data: Object) -> bool:
+    """Whether two of these say that it is Argo CD's: its kind, its group and its spec."""
+    if data.get("apiVersion") == "argoproj.io/v1alpha1" and data.get("kind") in KINDS:
+        return True
+    lower = {key.lower(): value for key, value in data.items()}
+    group = str(lower.get("apiversion")).lower().partition("/")[0]
+    spec = dig(lower, "spec", default={})
+    signs = [
+        get_close_matches(
+            str(lower.get("kind")).lower(), [kind.lower() for kind in KINDS], 1, 0.85
+        ),
+        get_close_matches(group, ["argoproj.io", "argocd.argoproj.io"], 1, 0.75),
+        isinstance(spec, dict) and "destination" in spec and spec.keys() & {"source", "sources"},
+    ]
+    return sum(map(bool, signs)) >= 2
+
+
+def _is_a_template(file: Path) -> bool:
+    """Whether it is YAML once some other tool has filled it in.
+
+    In a set, {{ without quotes is a fault.
+    """
+    text = file.read_text(encoding="latin-1")
+    if "ApplicationSet" in text and not re.search(r"\.Values\b|\{%|cookiecutter", text):
+        return False
+    filled = re.sub(r"\{\{.*?\}\}|\{%.*?%\}", "\0", text)
+    filled = re.sub(r"^[ \0]+$", "", filled, flags=re.M).replace("\0", "x")
+    with suppress(LabError):
+        return filled != text and bool(documents.documents(filled.encode("latin-1"), file.name))
+    return False
+
+
+def _about_argo_cd(tree: Tree, files: Files, exclude: Sequence[str]) -> Iterator[Declared]:
+    """Yield the projects, cluster Secrets and argocd-cm of the whole repo."""
+    for each in objects_in_files_with(_MAY_BE_ABOUT_ARGO_CD, tree, files, exclude):
+        obj = each.manifest
+        if is_argo(obj, "AppProject") or is_cluster_secret(obj) or is_argocd_cm(obj):
+            yield each
+        elif "kind" not in obj and (config_map := in_chart_values(obj)):
+            yield Declared(config_map, each.file)
+
+
+def objects_in_files_with(
+    words: re.Pattern[str], tree: Tree, files: Files, exclude: Sequence[str]
+) -> Iterator[Declared]:
+    """Yield the objects of each file in the whole repo that has these words and is no template."""
+    for name in tree.files:
+        is_manifest = name.lower().endswith(SUFFIXES) and not _is_excluded(name, exclude)
+        if is_manifest and words.search(text := files.text(name)):
+            yield from files.objects(name) if "{{ ." not in text or "templates/" not in name else ()
+
+
+def _is_excluded(name: str, exclude: Sequence[str]) -> bool:
+    patterns = [each.removeprefix("./").rstrip("/") for each in exclude]
+    patterns += [each.removeprefix("**/") for each in patterns]
+    return any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns)
+
+
+def _mentions_an_app(file: Path) -> bool:
+    try:
+        with file.open(encoding="latin-1") as lines:
+            return any(_MENTIONS_AN_APP.search(line.replace("\0", "")) for line in lines)
+    except OSError:
+        return True
+
+
+def _files_below(tree: Tree, folder: Path) -> list[tuple[str, Path]]:
+    """Return a folder's manifests by name. In the repo, that leaves out what Git ignores."""
+    prefix = name_in(tree, folder / "_").removesuffix("_")
+    in_git = {name for name in tree.files if name.startswith(prefix)}
+    named = ((name_in(tree, file), file) for file in _walk(folder, tree.root))
+    return [(name, file) for name, file in named if name in in_git or not in_git]
+
+
+def _walk(folder: Path, root: Path | None) -> Iterator[Path]:
+    """Yield the manifests. A link that leaves the repo at `root` could name any of the user's."""
+    for parent, folders, names in os.walk(folder):
+        passed_over = [".git"] + ["templates"] * ("Chart.yaml" in names)
+        folders[:] = sorted(name for name in folders if name not in passed_over)
+        files = (
+            Path(parent, name)
+            for name in sorted(names)
+            if name.lower().endswith(SUFFIXES) or name == "Kustomization"
+        )
+        yield from (file for file in files if file.is_file() and not _leaves(file, root))
+
+
+def _leaves(file: Path, root: Path | None) -> bool:
+    if not (root and file.is_symlink() and file.parent.resolve().is_relative_to(root)):
+        return False
+    return not file.resolve().is_relative_to(root)

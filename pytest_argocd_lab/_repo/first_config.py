@@ -1,0 +1,113 @@
+"""A first argocd-lab.toml. All of it is commented out, since only the user knows what is true."""
+
+import json
+from collections.abc import Iterable
+
+from .._model import app_sets, application
+from .._model.keys import ResourceKey
+from .._model.objects import CRD, Object, dig, qualified_kind
+from .._model.pipeline import Tree
+from .bootstraps import is_app_or_set
+from .repository import Repository, address
+
+_TEMPLATE = """\
+# The settings of `argocd-lab check`. A flag beats this file, and paths start at the repo's root.
+
+# Where to look for Applications and sets. Without this, the whole repo.
+# paths = {paths}
+# exclude = ["examples/**"]
+
+# The versions that production runs.
+# argocd-version = "3.4.3"
+# kubernetes-version = "1.34"
+
+# CRDs that production has and that no app here installs: a group, or Kind.group.
+# assume-crds = {groups}
+
+# Branches, beside the default one, at which the work tree will end up.
+# revisions = {revisions}
+
+# Local copies of other Git or Helm repositories.
+# [map]
+{map}
+# The clusters that the cluster generator sees, beside the cluster Secrets of this repo.
+{clusters}
+# Parameters for a set whose generator calls out.
+# [samples]
+{samples}
+# Names of variables, never values. They are sent only with --credentials.
+# [[credentials]]
+# url = "https://git.example.com/team"
+# username-env = "GIT_USER"
+# password-env = "GIT_TOKEN"
+"""
+
+
+def first_config(tree: Tree, repository: Repository) -> str:
+    declared = [*tree.objects, *(each for bootstrap in tree.bootstraps for each in bootstrap.raw)]
+    objects = [each.manifest for each in declared]
+    files = [each.file for each in declared if is_app_or_set(each.manifest)]
+    sets = [obj for obj in objects if application.is_argo(obj, "ApplicationSet")]
+    specs = [
+        dig(obj, "spec", default={}) for obj in objects if application.is_argo(obj, "Application")
+    ]
+    specs += [dig(obj, "spec", "template", "spec", default={}) for obj in sets]
+    git = [
+        s
+        for spec in specs
+        for s in application.sources(spec)
+        if application.is_git(s) and "{{" not in s["repoURL"]
+    ]
+    own = [each for each in git if address(each["repoURL"]) in repository.remotes]
+    usual = repository.work_tree_revisions(None, [])
+    revisions = {str(each.get("targetRevision", "")) for each in own} - usual
+    others = sorted({each["repoURL"] for each in git if each not in own}) or [
+        "https://git.example.com/team/charts.git"
+    ]
+    names = sorted(
+        {str(name) for spec in specs if (name := dig(spec, "destination", "name"))} - {"in-cluster"}
+    )
+    calling = [dig(obj, "metadata", "name") for obj in sets if _calls_out(obj)] or ["previews"]
+    return _TEMPLATE.format(
+        paths=_list(
+            name.partition("/")[0] for name in [*files, *(each.file for each in tree.bootstraps)]
+        ),
+        groups=_list(_groups_without_crd(objects)),
+        revisions=_list(each for each in revisions if repository.branch_ref(each)),
+        map="".join(
+            f"# {_text(url)} = {_text('../' + address(url).rpartition('/')[2])}\n" for url in others
+        ),
+        clusters="".join(
+            f'# [[clusters]]\n# name = {_text(name)}\n# labels = {{ tier = "prod" }}\n'
+            for name in [each for each in names if "{{" not in each] or ["prod"]
+        ),
+        samples="".join(
+            f'# {_text(name)} = [{{ number = "7", branch = "feature" }}]\n'
+            for name in dict.fromkeys(calling)
+        ),
+    )
+
+
+def _calls_out(app_set: Object) -> bool:
+    return any(
+        each.keys() & app_sets.CALLING_OUT for each in app_sets.generators(app_set.get("spec"))
+    )
+
+
+def _groups_without_crd(objects: list[Object]) -> set[str]:
+    keys = [ResourceKey.of(obj) for obj in objects if isinstance(obj.get("metadata"), dict)]
+    brought = {dig(obj, "spec", "group") for obj in objects if qualified_kind(obj) == CRD}
+    custom = [
+        key
+        for key in keys
+        if key.is_custom and key.kind != "ApplicationSet" and "kustomize" not in key.group
+    ]
+    return {key.group for key in custom} - brought
+
+
+def _text(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _list(values: Iterable[str]) -> str:
+    return f"[{', '.join(map(_text, sorted(set(values))))}]"

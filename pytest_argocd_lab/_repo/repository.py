@@ -1,0 +1,245 @@
+"""The user's repo, which the lab only reads: its files, its remotes and its history."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from .._git import next_commit, users_settings, worktree
+from .._git.isolated import IsolatedGit, repository_around
+from .._git.next_commit import AS_ARGO_CD_CHECKS_OUT, SUBMODULE_MODE
+from .._model.errors import LabError
+from .._model.pipeline import Tree
+
+_USUAL_DEFAULTS = ("main", "master")
+_BRANCH = r"refs/(?:heads|remotes/[^/]+)/(.+)"
+
+
+@dataclass(frozen=True)
+class Base:
+    """The commit with which the work tree is compared."""
+
+    sha: str
+    title: str  # as the user knows it
+
+
+class Repository:
+    def __init__(self, root: Path, temporary: Path) -> None:
+        """`temporary` is an empty folder of the lab's."""
+        self.root, self.temporary = root, temporary
+        self.is_git = (root / ".git").exists()
+        self._git = IsolatedGit(root)
+
+    def files_on_disk(self) -> list[str]:
+        """Return the files as they are now: uncommitted ones too, and ignored ones not."""
+        IsolatedGit(self.temporary).init("--quiet", "--template=")
+        ignored = users_settings.ignore_file(self.root)
+        files = worktree.files_to_copy(self.root, ".", self.temporary / ".git", ignored)
+        worktree.check_size(self.root, files)
+        return files
+
+    @cached_property
+    def work_tree(self) -> Tree:
+        """What a commit of the work tree would hold. It is a copy if the disk differs from that."""
+        files, root = self.files_on_disk(), self.root
+        if found := list(next_commit.deviations(self.root)):
+            top = repository_around(self.root) or self.root
+            copy = Path(tempfile.mkdtemp(dir=self.temporary)).resolve()
+            root = copy / self.root.relative_to(top)
+            worktree.copy(self.root, files, root)
+            for each in found:
+                each.write(copy / each.top.relative_to(top), self.temporary)
+                added = (each.top / name for name in each.left_out)
+                files += [
+                    str(p.relative_to(self.root)) for p in added if p.is_relative_to(self.root)
+                ]
+            worktree.check_size(root, files)
+        return Tree(root, tuple(files), absent_submodules=self.absent_submodules)
+
+    def in_work_tree(self, path: Path) -> Path:
+        """Return where `work_tree` has a path of the user's. One that it lacks stays as it is."""
+        real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        if self.work_tree.root != self.root and real.is_relative_to(self.root):
+            copy = self.work_tree.root / real.relative_to(self.root)
+            return copy if copy.exists() else path
+        return path
+
+    def base(self, ref: str | None, takes_merge_base: bool = True) -> Base:
+        """Return the commit that a change starts from. With no `ref`, take the default branch."""
+        if not ref:
+            return self._base_on_the_default_branch()
+        if not self.is_git:
+            raise LabError(f"--from needs a git repo, and {self.root} is not the top of one.")
+        if not (tip := self.resolve(ref)):
+            raise LabError(f"{self.root} has no commit {ref!r}. Check --from, or fetch it.")
+        if not (sha := self._merge_base(tip) if takes_merge_base else tip):
+            raise LabError(
+                f"HEAD and {ref} have no commit in common in this clone. Fetch their history with "
+                f"`git fetch --unshallow`, or pass --no-merge-base to compare with {ref} itself."
+            )
+        return Base(sha, ref if sha == tip else f"the merge base with {ref} ({sha[:7]})")
+
+    def tree_at(self, base: Base) -> Tree:
+        """Return a commit with its submodules, unpacked in a folder of the lab's."""
+        target = self.temporary.resolve() / "earlier"
+        files = tuple(self._unpack(self.root, base.sha, target))
+        return Tree(target, files, title=base.title, absent_submodules=self.absent_submodules)
+
+    def reviewed_text(self, name: str, target: str | None) -> str | None:
+        """Return a file as `target` or the default branch has it, where a change cannot edit it."""
+        refs = [target] if target else [self.branch_ref(each) for each in self._default_branches]
+        shas = (sha for ref in refs if ref and (sha := self.resolve(ref)))
+        return next((self._ask("cat-file", "blob", f"{sha}:{name}") for sha in shas), None)
+
+    def _base_on_the_default_branch(self) -> Base:
+        for name in self._default_branches:
+            if (ref := self.branch_ref(name)) and (sha := self._merge_base(ref)):
+                short = re.sub(r"refs/(heads|remotes)/", "", ref)
+                return Base(sha, f"the merge base with {short} ({sha[:7]})")
+        raise LabError(
+            f"{self.root} has no merge base with a default branch. Fetch that branch with its "
+            "history, or name a commit with --from REF."
+        )
+
+    def _merge_base(self, commit: str) -> str:
+        # During a merge, the work tree has the other side's commits already.
+        heads = filter(None, map(self.resolve, ("HEAD", "MERGE_HEAD")))
+        return self._ask("merge-base", commit, *heads)
+
+    def resolve(self, revision: str) -> str | None:
+        """Return the SHA of a commit, if the repo has it."""
+        return (
+            self._ask("rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
+            or None
+        )
+
+    @cached_property
+    def refs(self) -> list[str]:
+        return self._ask("for-each-ref", "--format=%(refname)").split()
+
+    @cached_property
+    def has_no_history(self) -> bool:
+        return not self.refs and not self.resolve("HEAD")
+
+    @cached_property
+    def remotes(self) -> set[str]:
+        """The address of each remote."""
+        addresses = {own for _, own in self._remote_addresses}
+        return addresses | {address(str(self.root))} if addresses else set()
+
+    @cached_property
+    def _remote_addresses(self) -> list[tuple[str, str]]:
+        listing = self._ask("config", "--get-regexp", r"^remote\..*\.(push)?url$")
+        pairs = re.findall(r"^remote\.(.*?)\.(?:push)?url (.*)", listing, re.MULTILINE)
+        return [(name, address(url)) for name, url in pairs]
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether it is a shallow clone, or one of some branches only."""
+        fetched = self._ask("config", "--get-regexp", r"^remote\..*\.fetch$")
+        is_shallow = self._ask("rev-parse", "--is-shallow-repository") == "true"
+        return is_shallow or bool(fetched and "*" not in fetched)
+
+    def branch_ref(self, name: str, url: str = "") -> str | None:
+        """Return the ref of a branch. Production reads a remote, so the local one comes last.
+
+        The first is that of the remote with this `url`.
+        """
+        remotes = [remote for remote, own in self._remote_addresses if own == address(url)]
+        candidates = [f"refs/remotes/{remote}/{name}" for remote in (*remotes, "origin")]
+        pattern = rf"refs/remotes/[^/]+/{re.escape(name)}"
+        candidates += [ref for ref in self.refs if re.fullmatch(pattern, ref)]
+        return next((ref for ref in [*candidates, f"refs/heads/{name}"] if ref in self.refs), None)
+
+    @property
+    def default_branch(self) -> str | None:
+        return next(iter(self._default_branches), None)
+
+    def work_tree_revisions(
+        self, earlier: str | None, named: Iterable[str], into: str | None = None
+    ) -> frozenset[str]:
+        """Return the revisions that mean the work tree, since a merge will put it there.
+
+        `into` is the branch that it will be merged into, if the user has said that.
+        """
+        branches = {into, *named} if into else {"HEAD", *named, *self._default_branches}
+        if into in self._default_branches:
+            branches.add("HEAD")
+        for revision in () if into else filter(None, ["HEAD", earlier]):
+            options = ["--symbolic-full-name", "--verify", "-q", "--end-of-options"]
+            ref = self._ask("symbolic-ref", "-q", revision) if revision == "HEAD" else ""
+            if match := re.fullmatch(_BRANCH, ref or self._ask("rev-parse", *options, revision)):
+                branches.add(match[1])
+        return frozenset(branches | {""} if "HEAD" in branches else branches)
+
+    @cached_property
+    def _default_branches(self) -> list[str]:
+        """The name of the default branch by each remote's word, origin's first, or by custom."""
+        heads = [ref for ref in self.refs if re.fullmatch(r"refs/remotes/[^/]+/HEAD", ref)]
+        heads.sort(key=lambda ref: ref != "refs/remotes/origin/HEAD")
+        told = (re.fullmatch(_BRANCH, self._ask("symbolic-ref", "-q", head)) for head in heads)
+        if names := [match[1] for match in told if match]:
+            return names
+        # A clone that CI makes does not say which is the default, and may hold no branch at all.
+        present = [name for name in _USUAL_DEFAULTS if self.branch_ref(name)][:1]
+        cannot_tell = self.is_partial or not self.resolve("HEAD") or not self.refs
+        return present or list(_USUAL_DEFAULTS * cannot_tell)
+
+    def _unpack(self, repo: Path, sha: str, target: Path) -> list[str]:
+        """Checks a commit out through an index of its own, so that the user's stays as it is."""
+        git = IsolatedGit(repo)
+        git.update_environment(GIT_INDEX_FILE=str(self.temporary / f"index-{sha}"))
+        target.mkdir(parents=True, exist_ok=True)
+        git(c=AS_ARGO_CD_CHECKS_OUT).read_tree(sha)
+        git(c=AS_ARGO_CD_CHECKS_OUT).checkout_index("--all", f"--prefix={target}/")
+        files = []
+        for entry in filter(
+            None, git(c=AS_ARGO_CD_CHECKS_OUT).ls_files("-z", "--stage").split("\0")
+        ):
+            details, _, name = entry.partition("\t")
+            mode, commit, _ = details.split()
+            if mode != SUBMODULE_MODE:
+                files.append(name)
+            elif (inner := repo / name).joinpath(".git").exists():
+                if not Repository(inner, self.temporary).resolve(commit):
+                    raise LabError(
+                        f"The submodule {name} lacks the commit {commit[:7]}, which --from needs. "
+                        f"Run `git -C {name} fetch`, with --unshallow if it is shallow."
+                    )
+                files += [f"{name}/{each}" for each in self._unpack(inner, commit, target / name)]
+        return files
+
+    @cached_property
+    def absent_submodules(self) -> tuple[str, ...]:
+        """The submodules that are not checked out, so that the work tree lacks their files."""
+        entries = self._ask("ls-files", "-z", "--stage").split("\0")
+        names = [each.partition("\t")[2] for each in entries if each.startswith(SUBMODULE_MODE)]
+        return tuple(name for name in names if not (self.root / name / ".git").exists())
+
+    def _ask(self, *args: str) -> str:
+        """Return git's answer, which is empty if it has none."""
+        return str(self._git.execute(["git", *args], with_exceptions=False)) if self.is_git else ""
+
+
+def address(url: str) -> str:
+    """Return one spelling for the HTTPS and the SSH form of a URL."""
+    bare = re.sub(r"^([a-z+]+://)?([^/@]*@)?", "", url.strip().lower())
+    return re.sub(r":(\d+/|/?)", "/", bare, count=1).rstrip("/").removesuffix(".git")
+
+
+def root_of(named: Path | None, paths: Sequence[Path]) -> Path:
+    """Return the repo that --repo names, or else the one around the paths."""
+    if named:
+        if not named.is_dir():
+            raise LabError(f"--repo {named} is not a folder. Name the top of the GitOps repo.")
+        return named.resolve()
+    roots = {repository_around(path.resolve()) for path in paths}
+    root = roots.pop()
+    if roots or not root:
+        problem = (
+            "The files are not all in one git repo" if roots else f"{paths[0]} is in no git repo"
+        )
+        raise LabError(f"{problem}. Name the folder that the sources mean with --repo DIR.")
+    return root

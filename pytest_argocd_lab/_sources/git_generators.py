@@ -1,0 +1,50 @@
+"""What the lab serves for the Git generators of a set."""
+
+import re
+
+from .._model import app_sets, application
+from .._model.findings import NotJudged
+from .._model.objects import Object, dig
+from .._model.pipeline import Served, SourceMap
+from .rewrite import generator_source
+from .serving import Sources
+
+_PARAMETER = re.compile(r"\{\{ *\.?(\w+) *\}\}")
+
+
+def map_generators(spec: Object, sources: Sources) -> SourceMap:
+    """Return the map. In a matrix, a generator's URL and revision may come from a list."""
+    own = [generator_source(git) for git in app_sets.git_generators(spec)]
+    lists = (dig(entry, "list", "elements", default=[]) for entry in app_sets.generators(spec))
+    elements = [element for each in lists for element in each if isinstance(element, dict)]
+    templated = {
+        application.source_key(source): _filled_in(source, elements)
+        for source in own
+        if "{{" in str(source)
+    }
+    plain = [source for source in own if application.source_key(source) not in templated]
+    whole = sources.map([*plain, *(each for filled in templated.values() for each in filled)])
+    source_map = {key: whole[key] for key in map(application.source_key, plain) if key in whole}
+    for key, filled in templated.items():
+        served = {each: whole.get(each) for each in map(application.source_key, filled)}
+        if not served or any(served.values()):  # otherwise Argo CD reads other repos by itself
+            source_map[key] = _as_one(key[2], served)
+    return source_map
+
+
+def _filled_in(source: Object, elements: list[Object]) -> list[Object]:
+    def fill(text: object, element: Object) -> str:
+        return _PARAMETER.sub(lambda m: str(element.get(m[1], m[0])), str(text or ""))
+
+    filled = [{key: fill(text, element) for key, text in source.items()} for element in elements]
+    return [each for each in filled if "{{" not in str(each)]
+
+
+def _as_one(revision: str, served: dict[tuple[str, str, str], Served | None]) -> Served:
+    """Return the one copy that has each revision under its own name, if there is one."""
+    statements = tuple(s for each in served.values() if each for s in each.statements)
+    urls = {each.url if each and each.revision == key[2] else None for key, each in served.items()}
+    if len(urls) == 1 and None not in urls:
+        return Served(urls.pop(), revision, statements=statements)
+    reason = "the lab cannot tell which repo and revision its Git generator reads"
+    return Served(None, revision, statements=(*statements, NotJudged(None, reason, is_whole=True)))

@@ -1,0 +1,1 @@
+"""Syncing apps to a destination, and observing what happens."""

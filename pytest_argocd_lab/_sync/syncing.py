@@ -1,0 +1,280 @@
+"""Syncing the apps of one cluster, once each, until nothing moves any more."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
+
+from .._backends.argocd_settings import APP_NAMESPACE_PREFIX
+from .._client import goals
+from .._client.command_lab import NAMESPACE, CommandLab, always_healthy
+from .._client.handle import Handle
+from .._client.settle import Wait, settle
+from .._diagnose import pruning
+from .._diagnose.workloads import NEEDS_ITS_OPERATOR
+from .._model import application
+from .._model.findings import Note, NotJudged, Statement
+from .._model.keys import AppKey, ResourceKey
+from .._model.objects import APPLICATION, CRD, Object, dig, manifest, qualified_kind
+from .._model.outcomes import Failed, Outcome, Pending, Succeeded
+from .._model.pipeline import Rendered, Rewrite
+from .._sources.rewrite import change, remove_annotations
+from .._util.kube import ApiError
+from .._util.waiting import attempts
+from .children import InertChildren
+from .operators import promised_secrets
+
+_CONFIRM_SECONDS = 3  # how long a failure must last before it counts
+_SECONDS_TO_COMPARE = 180
+# The last is what one of two apps gets that create the same namespace at once.
+_LACKS_SOMETHING = re.compile(
+    r"not found|could not find|no matches for kind|is forbidden|already exists"
+)
+_LACKS_A_KIND = re.compile(r"execution error at|no matches for kind")
+# They steer the controller in production, and here they would keep it from looking.
+_LEFT_OUT = (application.SKIP_RECONCILE, "argocd.argoproj.io/manifest-generate-paths")
+
+
+@dataclass
+class Synced:
+    """An app in the lab, and what its sync has brought to light besides its status."""
+
+    rendered: Rendered
+    handle: Handle
+    rewrites: list[Rewrite]
+    statements: list[Statement] = field(default_factory=list)
+
+    @property
+    def app(self) -> Object:
+        return self.handle.history.latest or {}
+
+
+def sync(
+    lab: CommandLab,
+    apps: Sequence[Rendered],
+    projects: Iterable[Object],
+    patience: float,
+    everywhere: Sequence[Rendered],
+    tell: Callable[[int, int, str], None],
+) -> dict[AppKey, Synced]:
+    """Creates the apps, or replaces those of an earlier tree, and syncs each.
+
+    `everywhere` has the apps of all clusters, since a child may go to another than its parent.
+    """
+    lab.workspace.apply_all(list(projects), adopt=True)
+    lab.start_syncing()
+    synced = {each.app.key: _create(lab, each) for each in apps}
+    refs = cache(lab.workspace.refs)  # nothing is pushed from here on
+    for each in synced.values():
+        each.handle.refs = refs
+    run = _Syncs(lab, synced, patience, everywhere, tell)
+    for goes_first in (True, False):
+        run.start([each for each in synced.values() if _brings_a_crd(each.rendered) == goes_first])
+    run.repeat_failed()
+    while run.pass_over_operators():
+        run.settle()
+        run.repeat_failed()
+    _await_autoscalers(lab)
+    for each in synced.values():
+        _prune_superseded(lab, each)
+    run.children.mirror_specs()
+    return synced
+
+
+def remove(lab: CommandLab, app: Synced) -> None:
+    """Deletes an Application, and leaves its resources."""
+    lab.connection.kube.delete(APPLICATION, app.handle.name, app.handle.app_namespace)
+
+
+class _Syncs:
+    def __init__(
+        self,
+        lab: CommandLab,
+        apps: Mapping[AppKey, Synced],
+        patience: float,
+        everywhere: Sequence[Rendered],
+        tell: Callable[[int, int, str], None],
+    ) -> None:
+        self._lab, self._apps, self._patience, self._tell = lab, apps, patience, tell
+        self._started: dict[AppKey, Synced] = {}
+        self.children = InertChildren({key: each.handle for key, each in apps.items()}, everywhere)
+        self._passed_over: set[str] = set()
+        self._promised = promised_secrets([each.rendered for each in apps.values()])
+
+    def start(self, group: Sequence[Synced]) -> None:
+        """Syncs those that render, and waits until all apps so far have come to rest."""
+        patience = max(self._patience, _SECONDS_TO_COMPARE)
+        # The controller compares a new app unasked.
+        new = [each for each in group if not (self._started or "status" in each.handle.created)]
+        waits = [Wait(each.handle, goals.compared, is_fresh=True) for each in new]
+        settle(waits, patience=patience, tell=self._tell)
+        compared = {id(each) for each in new if application.is_rendered(each.app)}
+        waits = [
+            Wait(each.handle, _knows_its_project) for each in group if id(each) not in compared
+        ]
+        settle(waits, patience=patience, tell=self._tell)
+        begun = {each.rendered.app.key: each for each in group if application.is_rendered(each.app)}
+        for number, each in enumerate(begun.values()):
+            self._tell(number, len(begun), f"{each.handle.name} to begin its sync")
+            if application.is_operating(each.app):
+                each.handle.terminate()
+            each.handle.sync()
+        self._started |= begun
+        if group:
+            self.settle(begun)
+
+    def settle(self, just_begun: Collection[AppKey] = ()) -> None:
+        waits = [
+            Wait(each.handle, goals.one_sync, _CONFIRM_SECONDS, is_fresh=key in just_begun)
+            for key, each in self._started.items()
+            if not _is_done(each.app)
+        ]
+        settle(waits, patience=self._patience, meanwhile=self._act_for_others, tell=self._tell)
+        self._act_for_others()
+
+    def _act_for_others(self) -> None:
+        """Does what other controllers would do during a sync."""
+        self.children.mirror_statuses()
+        if not self._promised:
+            return
+        for each in self._started.values():
+            applied = {ResourceKey.of(e, each.rendered.app.cluster) for e in _applied(each.app)}
+            for secret in [secret for secret in self._promised if secret.maker in applied]:
+                self._promised.remove(secret)
+                each.statements.append(secret.not_judged)
+                with suppress(
+                    ApiError
+                ):  # with such a name or key, no operator could make it either
+                    self._lab.connection.kube.apply(secret.as_manifest())
+
+    def repeat_failed(self) -> None:
+        """Tries again what may have failed for want of something that has come since."""
+        before = None
+        while failed := [each for each in self._apps.values() if _may_pass_now(each.app)]:
+            applied = sum(len(_applied(each.app)) for each in self._apps.values())
+            if applied == before or not applied:
+                return
+            before = applied
+            self.start(failed)
+
+    def pass_over_operators(self) -> bool:
+        """Counts as Healthy the kinds that lack their operator. Returns whether there were any."""
+        kinds = set()
+        for each in self._apps.values():
+            kinds |= {f"{key.group}_{key.kind}" for key in _awaiting_an_operator(each.app)}
+        if not (kinds := kinds - self._passed_over):
+            return False
+        self._passed_over |= kinds
+        for each in self._apps.values():
+            for entry in application.resources(each.app):
+                key = ResourceKey.of(entry, each.rendered.app.cluster)
+                if f"{key.group}_{key.kind}" in kinds:
+                    each.statements.append(NotJudged(key, NEEDS_ITS_OPERATOR))
+        kube = self._lab.connection.kube
+        kube.patch("ConfigMap", "argocd-cm", NAMESPACE, {"data": always_healthy(sorted(kinds))})
+
+        def has_noticed(state: goals.AppState) -> Outcome:
+            waiting = {f"{key.group}_{key.kind}" for key in _awaiting_an_operator(state.app)}
+            return Pending() if waiting & kinds else Succeeded()
+
+        held = [each for each in self._apps.values() if _awaiting_an_operator(each.app)]
+        for _ in attempts(30):  # nothing makes the controller compare once it has the new setting
+            waits = [Wait(each.handle, has_noticed) for each in held]
+            if all(each == Succeeded() for each in settle(waits, timeout=1)):
+                break
+        self.start([each for each in held if application.phase(each.app) in application.FAILED])
+        return True
+
+
+def _create(lab: CommandLab, rendered: Rendered) -> Synced:
+    assert rendered.rewritten
+    key, app = rendered.app.key, deepcopy(rendered.rewritten)
+    namespace = NAMESPACE
+    if not key.is_in_the_control_plane:
+        namespace = f"{APP_NAMESPACE_PREFIX}{key.namespace}"[:63].rstrip("-")
+        lab.workspace.apply(manifest("v1", "Namespace", namespace), adopt=True)
+    statements: list[Statement] = []
+    if application.annotation(app, application.SKIP_RECONCILE) == "true":
+        statements.append(
+            Note(None, "It has skip-reconcile, so production's Argo CD leaves it alone.")
+        )
+    remove_annotations(app, *_LEFT_OUT)
+    app["metadata"] = {**app["metadata"], "namespace": namespace, "finalizers": []}
+    # One attempt, started by the lab: selfHeal would hide drift, and retries take minutes.
+    policy, rewrites = app["spec"].get("syncPolicy") or {}, list(rendered.rewrites)
+    for name in ("automated", "retry"):
+        rewrites += change(policy, f"spec.syncPolicy.{name}", None)
+    lab.connection.app_watch.history(namespace, key.name)
+    handle = Handle(lab.workspace, lab.connection.kube.apply(app, force="true"))
+    handle.history.see(handle.created)
+    return Synced(rendered, handle, rewrites, statements)
+
+
+def _knows_its_project(state: goals.AppState) -> Outcome:
+    """The lab makes every project, of which a controller that has just started may not know yet."""
+    messages = (each["message"] for each in application.errors(state.app))
+    is_unknown = any("which does not exist" in each for each in messages)
+    return Failed("its project is unknown") if is_unknown else Succeeded()
+
+
+def _brings_a_crd(rendered: Rendered) -> bool:
+    return any(qualified_kind(each) == CRD for each in rendered.manifests or ())
+
+
+def _is_done(app: Object) -> bool:
+    return goals.one_sync(goals.AppState(app)) == Succeeded()
+
+
+def _applied(app: Object) -> list[Object]:
+    return [each for each in application.sync_results(app) if each.get("status") == "Synced"]
+
+
+def _may_pass_now(app: Object) -> bool:
+    """Whether it lacked a CRD, a namespace, a right or a capability, which an app can bring."""
+    if not application.is_rendered(app):
+        return any(_LACKS_A_KIND.search(each["message"]) for each in application.errors(app))
+    refusals = [
+        e.get("message", "")
+        for e in application.sync_results(app)
+        if e.get("status") == "SyncFailed"
+    ]
+    return application.phase(app) in application.FAILED and any(
+        map(_LACKS_SOMETHING.search, refusals)
+    )
+
+
+def _awaiting_an_operator(app: Object) -> list[ResourceKey]:
+    """Return the custom resources that hold back its sync, or make it look ill."""
+    statuses = ["Degraded", "Unknown"] + ["Progressing", "Suspended"] * application.is_operating(
+        app
+    )
+    entries = (e for e in application.resources(app) if dig(e, "health", "status") in statuses)
+    return [key for key in map(ResourceKey.of, entries) if key.is_custom]
+
+
+def _await_autoscalers(lab: CommandLab) -> None:
+    """Waits until each has acted on its replica bounds, which may be drift."""
+    for _ in attempts(30):
+        scalers = lab.connection.kube.list("HorizontalPodAutoscaler.autoscaling")
+        if all(dig(each, "status", "conditions") for each in scalers):
+            return
+
+
+def _prune_superseded(lab: CommandLab, synced: Synced) -> None:
+    """Deletes generated objects that have got a new hash, since losing those is the point."""
+    if not (keys := pruning.superseded(synced.app)):
+        return
+    for key in keys:
+        lab.connection.kube.delete(key.kind, key.name, key.namespace)
+        if not dig(synced.rendered.app.manifest, "spec", "syncPolicy", "automated", "prune"):
+            message = (
+                "One with a new hash replaces it. The app is OutOfSync until a sync prunes it."
+            )
+            synced.statements.append(Note(key, message))
+
+    def are_gone(state: goals.AppState) -> Outcome:
+        return Pending() if pruning.superseded(state.app) else Succeeded()
+
+    settle([Wait(synced.handle, are_gone)], timeout=30)
