@@ -225,7 +225,7 @@ class App:
     def diagnose(self) -> builtins.list[dict[str, Any]]:
         """The findings that `argocd-lab check` would give for the app as it stands."""
         from .._output.statements import finding_data
-        from .._sync.judging import diagnose_app
+        from .diagnosis import diagnose_app
 
         app = self._handle.refresh()
         statements = diagnose_app(self._handle, app, self._masker(app))
@@ -236,11 +236,14 @@ class App:
         """Who decides a Helm key, or with `field` a JSON pointer of the live "Kind/name"."""
         from .._explain.helm_value import explain_value
         from .._explain.live_field import explain_field
+        from .._render.preview import CopyPreview
 
         handle = self._handle
         app = handle.read() if self.status.get("sync") else handle.refresh()
         if field is None:
-            explanation = explain_value(handle.workspace, app, key, self._masker(app))
+            explanation = explain_value(
+                lambda: CopyPreview(handle.workspace, app), app, key, self._masker(app)
+            )
         else:
             explanation = explain_field(handle, key, field, self._masker(app))
         handle.workspace.explanations.append(explanation)

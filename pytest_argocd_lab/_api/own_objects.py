@@ -7,22 +7,21 @@ from .._client.cluster_secrets import register_again
 from .._client.handle import Handle
 from .._client.workspace import Workspace
 from .._model import app_sets, application
-from .._model.application import IN_CLUSTER, is_argo
+from .._model.application import IN_CLUSTER, is_argo, sources_of
 from .._model.config import Cluster
 from .._model.errors import LabError
 from .._model.objects import PROJECT, Object, dig
 from .._model.pipeline import SourceMap
-from .._sources.rewrite import rewrite, rewrite_set, set_sources
-from .._sources.serving import map_to_test_repo, sources_of
+from .._sources import rewrite
 from .._state.folder import OWNER_LABEL
 from .._util.waiting import attempts
-from . import stand_ins
+from . import redirection
 
 _NOT_YET_KNOWN = ("which does not exist", "no clusters with this name", "not found")
 
 
 class OwnObjects:
-    """A project permits and refuses what it does in production: see `stand_ins`."""
+    """A project permits and refuses what it does in production: see `_sources/rewrite.py`."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lab = workspace, workspace.connection
@@ -49,14 +48,15 @@ class OwnObjects:
         return {
             **obj,
             "metadata": metadata,
-            "spec": stand_ins.with_stand_ins(obj, self._lab.record),
+            "spec": redirection.with_stand_ins(obj, self._lab.record),
         }
 
     def application(self, original: Object, url: str) -> Object:
         projects = self._projects_for(original["spec"])
         for project in projects or ():
             self._refuse_foreign_namespace(original, project)
-        app, _ = rewrite(original, self._source_map(url, sources_of(original), projects))
+        source_map = self._source_map(url, sources_of(original), projects)
+        app = rewrite.in_own_cluster(rewrite.with_served_sources(original, source_map)[0])
         if projects is None:
             app["spec"]["project"] = "default"
         if destination := self._destination(original["spec"], projects):
@@ -66,8 +66,8 @@ class OwnObjects:
     def app_set(self, original: Object, url: str) -> Object:
         projects = self._projects_for(dig(original, "spec", "template", "spec", default={}))
         added = [*self._clusters, *(each.name for each in self._clusters.values())]
-        app_set = rewrite_set(
-            original, self._source_map(url, set_sources(original), projects), added
+        app_set = redirection.redirected_set(
+            original, self._source_map(url, redirection.set_sources(original), projects), added
         )
         if projects is None:
             dig(app_set, "spec", "template", "spec", default={})["project"] = "default"
@@ -102,7 +102,7 @@ class OwnObjects:
 
     def _add_stand_ins(self, project: Object) -> bool:
         """Extend a project that has come by kubectl or by a sync. Return whether it needs that."""
-        metadata, spec = project["metadata"], stand_ins.with_stand_ins(project, self._lab.record)
+        metadata, spec = project["metadata"], redirection.with_stand_ins(project, self._lab.record)
         if spec != project["spec"]:
             if self._lab.folder.is_borrowed() and OWNER_LABEL not in metadata.get("labels", {}):
                 raise LabError(
@@ -112,7 +112,7 @@ class OwnObjects:
             self._workspace.kube.patch(
                 PROJECT, metadata["name"], self._lab.namespace, {"spec": spec}
             )
-        return stand_ins.names_repos_or_clusters(project)
+        return redirection.names_repos_or_clusters(project)
 
     def _refuse_foreign_namespace(self, app: Object, project: Object) -> None:
         """A test's apps all live in Argo CD's own namespace, where sourceNamespaces never apply."""
@@ -130,7 +130,7 @@ class OwnObjects:
     def _source_map(
         self, url: str, sources: list[Object], projects: list[Object] | None
     ) -> SourceMap:
-        source_map = map_to_test_repo(self._workspace, url, sources)
+        source_map = redirection.map_to_test_repo(self._workspace, url, sources)
         if not projects:
             return source_map
         repo = self._workspace.repos[url]
@@ -141,7 +141,7 @@ class OwnObjects:
                     "sourceRepos. Use `argocd-lab check` for this set."
                 )
         return {
-            key: replace(served, url=self._workspace.stand_in(repo, stand_ins.repo_path(key[0])))
+            key: replace(served, url=self._workspace.stand_in(repo, rewrite.repo_path(key[0])))
             if "{{" not in key[0]
             else served
             for key, served in source_map.items()
@@ -160,7 +160,7 @@ class OwnObjects:
         url = next(known, None)
         own = self._clusters[url] if url else Cluster(name or "", server or None)
         for project in projects:
-            if pattern := stand_ins.undecided_cluster(project, own.name, own.server):
+            if pattern := redirection.undecided_cluster(project, own.name, own.server):
                 raise LabError(
                     f"The project {project['metadata']['name']} names a cluster as {pattern}, and "
                     f"the app names its own as {cluster}. The lab cannot tell whether those are "

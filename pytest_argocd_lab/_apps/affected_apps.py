@@ -4,7 +4,6 @@ import filecmp
 import json
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from .._model.application import is_argo
@@ -16,7 +15,7 @@ from .._model.request import Request
 from .._repo.known_clusters import is_cluster_secret
 from .._repo.render_inputs import Inputs
 from .._repo.source_files import is_within
-from .search import Search
+from .finding_apps import FoundApps
 
 # Only a render shows which apps, projects, clusters and CRDs such an app brings for the others.
 _BEARS_ON_OTHERS = re.compile(
@@ -33,6 +32,8 @@ class AffectedApps:
         self._reaches_all = (
             request.takes_all
             or [e.manifest for e in earlier.elsewhere] != [e.manifest for e in tree.elsewhere]
+            or [reading.data for reading in earlier.settings]
+            != [reading.data for reading in tree.settings]
             or any(is_within(name, each) for name in self._changed for each in settings)
         )
 
@@ -42,8 +43,10 @@ class AffectedApps:
             self._touches(inputs, app) or inputs.may_mention(app.manifest, _BEARS_ON_OTHERS)
         )
 
-    def changed_apps(self, before: Search, after: Search) -> set[AppKey]:
-        """Return the apps whose own inputs have changed, and has both sides render them."""
+    def changed_apps(
+        self, before: FoundApps, after: FoundApps
+    ) -> tuple[FoundApps, FoundApps, set[AppKey]]:
+        """Return the apps whose own inputs have changed, after both sides with those rendered."""
         sides = [(each, each.inventory.specs) for each in (before, after)]
         keys = {key for _, specs in sides for key in specs}
 
@@ -51,7 +54,7 @@ class AffectedApps:
             old, new = (specs.get(key) for _, specs in sides)
             if not (old and new) or _text(old) != _text(new):
                 return True
-            said = [each.inventory.statements.get(("Application", key), []) for each, _ in sides]
+            said = [found.statements(key) for found, _ in sides]
             if said[0] != said[1] or only(Finding, said[1]):
                 return True
             return self._touches(before.inputs, old) or self._touches(after.inputs, new)
@@ -59,20 +62,14 @@ class AffectedApps:
         changed = set(filter(has_changed, keys))
         if _for_argo_cd(before, changed) != _for_argo_cd(after, changed):
             changed = keys
-        render_both(before, after, changed | before.inventory.apps.keys() | {*after.inventory.apps})
-        return changed
+        wanted = {*changed, *before.inventory.apps, *after.inventory.apps}
+        return before.with_rendered(wanted), after.with_rendered(wanted), changed
 
     def _touches(self, inputs: Inputs, app: AppSpec) -> bool:
         if self._reaches_all or not self._changed.isdisjoint(inputs.of_every_app):
             return True
         files = inputs.of(app.manifest).files
         return bool(self._changed if files is None else self._changed & files)
-
-
-def render_both(before: Search, after: Search, keys: Iterable[AppKey]) -> None:
-    keys = set(keys)
-    before.render(keys)
-    after.render(keys)
 
 
 def changed_files(earlier: Tree, tree: Tree) -> set[str]:
@@ -95,9 +92,9 @@ def _differ(one: Path, other: Path) -> bool:
         return True
 
 
-def _for_argo_cd(search: Search, keys: set[AppKey]) -> list[Object]:
+def _for_argo_cd(found: FoundApps, keys: set[AppKey]) -> list[Object]:
     """Return the projects and clusters that the bootstraps and these apps render."""
-    inventory = search.inventory
+    inventory = found.inventory
     apps = (inventory.apps[key] for key in sorted(keys & inventory.apps.keys()))
     objects = [*inventory.objects, *(obj for each in apps for obj in each.manifests or ())]
     return [obj for obj in objects if is_argo(obj, "AppProject") or is_cluster_secret(obj)]

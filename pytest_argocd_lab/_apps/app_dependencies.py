@@ -10,10 +10,10 @@ from .._client.command_lab import CommandLab
 from .._model import application
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import CRD, Object, defined_kind, dig, qualified_kind
-from .._model.pipeline import Rendered
-from .._sync.operators import promised_secrets, scopes
+from .._model.pipeline import Rendered, child_key
 from .file_notes import has_application_health
-from .search import Search, child_key
+from .finding_apps import FoundApps
+from .operators import promised_secrets, scopes
 
 Token = tuple[object, ...]  # something on one cluster that an app gives, wants or claims
 
@@ -30,17 +30,17 @@ _MAY_MEET_ANY = (
 class AppDependencies:
     """It goes by the rendered apps of one tree, or of both sides of a change."""
 
-    def __init__(self, lab: CommandLab, searches: Sequence[Search]) -> None:
+    def __init__(self, lab: CommandLab, sides: Sequence[FoundApps]) -> None:
         self._lab = lab
-        self._is_namespaced = scopes(lab, [each.inventory for each in searches])
+        self._is_namespaced = scopes(lab, [each.inventory for each in sides])
         self._givers: dict[Token, set[AppKey]] = defaultdict(set)
         self._wants: dict[AppKey, set[Token]] = defaultdict(set)
         self._claims: dict[AppKey, set[Token]] = defaultdict(set)
         self._namespaces: dict[AppKey, set[tuple[str, str]]] = defaultdict(set)  # with the cluster
-        for search in searches:
-            apps = list(search.inventory.apps.values())
+        for found in sides:
+            apps = list(found.inventory.apps.values())
             for app in apps:
-                self._add(app, search.inputs.may_mention(app.app.manifest, _ASKS_FOR_CRDS))
+                self._add(app, found.inputs.may_mention(app.app.manifest, _ASKS_FOR_CRDS))
             for secret in promised_secrets(apps):
                 maker = secret.maker
                 token = (maker.cluster, "name", maker.namespace, secret.name)
@@ -77,7 +77,7 @@ class AppDependencies:
                         group.update(dict.fromkeys(small, large))
         return sorted(map(sorted, {id(each): each for each in group.values()}.values()))
 
-    def may_meet(self, keys: Collection[AppKey], search: Search) -> list[AppKey]:
+    def may_meet(self, keys: Collection[AppKey], found: FoundApps) -> list[AppKey]:
         """Return the unrendered apps that may need one of these, or be needed by one."""
         places = {place for key in keys for place in self._namespaces[key]}
         patterns = {}
@@ -88,17 +88,17 @@ class AppDependencies:
             patterns[cluster] = re.compile("" if is_anywhere else named)
         return [
             key
-            for key, app in search.inventory.unrendered.items()
+            for key, app in found.inventory.unrendered.items()
             if (pattern := patterns.get(app.cluster))
             and (
                 not application.destination_namespace(app.manifest)
-                or search.inputs.may_mention(app.manifest, pattern)
+                or found.inputs.may_mention(app.manifest, pattern)
             )
         ]
 
     @property
     def _goes_by_rights(self) -> bool:
-        return any("impersonation" in key for key in self._lab.argocd_cm)
+        return self._lab.settings.argocd_cm.get("application.sync.impersonation.enabled") == "true"
 
     def _add(self, rendered: Rendered, asks_for_crds: bool) -> None:
         app, cluster = rendered.app, rendered.app.cluster
@@ -121,7 +121,7 @@ class AppDependencies:
             wants |= {("name", key.namespace, text) for text in _short_texts(obj)}
             namespaces.add(key.namespace)
             if application.is_argo(obj, "Application") and has_application_health(
-                self._lab.argocd_cm
+                self._lab.settings.argocd_cm
             ):
                 self._wants[app.key].add(("app", child_key(app, obj)))
         wants |= {(word, name) for name in namespaces for word in ("rules", "namespace")}

@@ -1,13 +1,53 @@
 """Two Applications of one name."""
 
+import posixpath
+from dataclasses import dataclass
+
 from .._model import application
-from .._model.findings import Finding, Stage
+from .._model.findings import Finding, NotJudged, Stage, Statement
 from .._model.pipeline import AppSpec
-from .._repo.repository import address
-from .._repo.source_files import folder_of
+from .._model.urls import address
+from .._repo.source_files import folder_of, join
 
 
-def what_it_renders(app: AppSpec) -> object:
+@dataclass(frozen=True)
+class Meaning:
+    statements: tuple[Statement, ...] = ()  # about the first app
+    own_instance: str | None = None  # the folder or file of the second, if it feeds another Argo CD
+    are_alternatives: bool = False  # both stand in files of one folder
+
+
+def meaning_of(first: AppSpec, first_root: str, second: AppSpec, root: str) -> Meaning:
+    """Take two apps of one name for those of two Argo CDs or, where they cannot be, for a fault.
+
+    A root is the entry point from which an app descends.
+    """
+    is_the_same = first.manifest.get("spec") == second.manifest.get("spec")
+    if is_the_same and not (first.depth and second.depth):
+        return Meaning()  # its file is there twice, or it manages itself
+    if root == first_root and not first.depth:
+        if _what_it_renders(first) == _what_it_renders(second):
+            return Meaning()
+        file = second.declared.file if second.declared else "the copy that it renders"
+        reason = (
+            f"its first sync replaces it with {file}, which has other sources or another "
+            "destination. Make the two agree, or check that one in its place."
+        )
+        return Meaning((NotJudged(None, reason, is_whole=True),))
+    is_generated = bool(first.set or second.set)
+    parent = second.parent.name if second.parent else root
+    maker = f"the set {second.set}" if second.set else parent
+    clash = name_clash(first, f"{maker}, which was not checked")
+    statements = (clash,) if is_generated or not is_the_same else ()
+    in_one_folder = posixpath.dirname(root) == posixpath.dirname(first_root)
+    if root == first_root or (in_one_folder and (is_generated or is_the_same)):
+        return Meaning(statements)
+    common = posixpath.commonpath([root.lstrip("/"), first_root.lstrip("/")])
+    own = join(common, posixpath.relpath(root.lstrip("/"), common or ".").partition("/")[0])
+    return Meaning(statements, own, in_one_folder and not (first.depth or second.depth))
+
+
+def _what_it_renders(app: AppSpec) -> object:
     spec = application.without_empties(app.manifest.get("spec") or {})
     sources = [
         {**each, "repoURL": address(str(each.get("repoURL"))), "path": folder_of(each)}

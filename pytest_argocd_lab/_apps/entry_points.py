@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from .._model import app_sets, application
+from .._model.app_sets import generator_source
+from .._model.application import is_app_or_set, with_dry_source, without_tracking
 from .._model.errors import LabError
 from .._model.findings import Location
-from .._model.keys import Instance, ResourceKey
+from .._model.keys import AppKey, Instance, ResourceKey
 from .._model.messages import clean_message, why_unreadable
 from .._model.objects import Object, dig
 from .._model.pipeline import Bootstrap, Declared, Skipped, Tree
 from .._repo import locator
 from .._repo.application_shapes import shape_problem
-from .._repo.bootstraps import is_app_or_set
 from .._repo.source_files import Files
-from .._sources.rewrite import generator_source, with_dry_source, without_tracking
+from .._sources.serving import Sources
 from .._util.kube import ApiError
 from .._util.masking import Masker
-from .rendering import Rendering
+from .rendering import render_folder
 
 MAX_APPS = 5000
 
@@ -52,10 +53,10 @@ def refuse_wrong_call(tree: Tree) -> None:
         )
 
 
-def of_bootstrap(bootstrap: Bootstrap, rendering: Rendering, files: Files) -> EntryPoint:
+def of_bootstrap(bootstrap: Bootstrap, sources: Sources, files: Files) -> EntryPoint:
     place = Location(bootstrap.file)
     try:
-        manifests = rendering.render_folder(bootstrap.folder)
+        manifests = render_folder(sources, bootstrap.folder)
     except ApiError as error:
         message = Masker().text(clean_message(str(error)))
         reason = (
@@ -109,8 +110,21 @@ def specs_with_sources(entries: Sequence[EntryPoint]) -> list[Object]:
     return specs
 
 
-def instances(objects: Sequence[Object]) -> list[Instance]:
-    """Return each Argo CD that the objects speak of, the likeliest first. Projects live in it."""
+def key_of(app: Object, instances: Sequence[Instance]) -> AppKey:
+    """Return the key of an app or a set that no parent has made."""
+    namespace = app["metadata"].get("namespace") or instances[0].namespace
+    instance = next((own for own in instances if own.namespace == namespace), instances[0])
+    return AppKey(instance, namespace, app["metadata"]["name"])
+
+
+def instances(objects: Sequence[Object], elsewhere: Sequence[Object] = ()) -> list[Instance]:
+    """Return each Argo CD that the objects speak of, the likeliest first. Projects live in it.
+
+    A project `elsewhere` in the repo counts if one of the apps uses it from another namespace.
+    """
+    used = {str(dig(obj, "spec", "project")) for obj in objects}
+    for_tenants = (obj for obj in elsewhere if dig(obj, "spec", "sourceNamespaces"))
+    objects = [*objects, *(obj for obj in for_tenants if str(dig(obj, "metadata", "name")) in used)]
 
     def namespaces(kinds: tuple[str, ...], *path: str) -> list[str]:
         own = (

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from .._model import application
+from .._model.application import sources_of
 from .._model.findings import Location, Note, NotJudged, Statement
 from .._model.objects import Object, dig
 from .._model.pipeline import Rendered
 from .._repo.locator import work_tree_sources
 from .._repo.source_files import SUFFIXES, Files, folder_of
-from .._sources.serving import sources_of
 
 _LOOKUP = re.compile(r"\{\{(?!-?\s*/\*)(?:(?!\}\}).)*?(?<![\w.$\"])lookup\s", re.DOTALL)
 _APPLICATION_HEALTH = "argoproj.io_Application"

@@ -1,71 +1,116 @@
-"""All that is known of a tree before any sync. It needs no controller."""
+"""The step from a tree to its rendered apps, under the settings that production's Argo CD has."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from .._client.command_lab import CommandLab
+from .._model.config import Cluster
 from .._model.findings import Statement
 from .._model.inventory import Inventory
-from .._model.keys import AppKey, Instance
-from .._model.pipeline import Rendered, Tree
+from .._model.keys import AppKey
+from .._model.pipeline import AppSpec, Generated, Rendered, Tree
 from .._model.request import Request
-from .._repo.app_projects import projects_of, rivals
+from .._repo import known_clusters, production_settings
 from .._repo.render_inputs import Inputs
+from .._repo.repository import Repository
 from .._repo.source_files import Files
 from .._sources.serving import Sources
-from .._sync import projects
-from .._sync.projects import Permissions
-from .search import Search
+from . import entry_points, generation, rendered_settings
+from .rendering import AppRenderer
+from .search import Scope, search
 
-Destination = tuple[Instance, str]  # one cluster of one Argo CD
+CanSkip = Callable[[Inputs, AppSpec], bool]
 
 
 @dataclass(frozen=True)
-class Plan:
+class FoundApps:
+    """The apps and sets of one tree. Finding them needs no controller."""
+
     tree: Tree
     files: Files
     inputs: Inputs
     inventory: Inventory
-    permissions: dict[Instance, Permissions]
-    chosen: Collection[AppKey]  # the apps to sync
+    renderer: AppRenderer
 
     @property
     def apps(self) -> list[Rendered]:
         return list(self.inventory.apps.values())
 
-    @property
-    def destinations(self) -> list[Destination]:
-        return list(dict.fromkeys(_destination(e) for e in self.apps if e.app.key in self.chosen))
+    def statements(self, key: AppKey, kind: str = "Application") -> tuple[Statement, ...]:
+        """Return what the search itself has to say of an app or a set."""
+        return self.inventory.statements.get((kind, key), ())
 
-    def apps_for(self, place: Destination) -> list[Rendered]:
-        return [e for e in self.apps if _destination(e) == place and e.app.key in self.chosen]
-
-    def statements(self, key: AppKey) -> list[Statement]:
-        return [
-            *self.inventory.statements.get(("Application", key), ()),
-            *self.permissions[key.instance].statements.get(key, ()),
-        ]
-
-
-def prepare(tree: Tree, lab: CommandLab, sources: Sources, request: Request) -> Plan:
-    """Finds and renders the apps, and asks what their projects permit."""
-    lab.install(request.applied, request.sources.logins)
-    lab.await_server()
-    search = Search(lab, sources, tree, request).run()
-    return plan_of(search, search.inventory.apps.keys(), lab, request)
+    def with_rendered(self, keys: Iterable[AppKey]) -> "FoundApps":
+        """Return the same apps, with these rendered too."""
+        skipped, keys = self.inventory.unrendered, set(keys)
+        new = self.renderer.render([skipped[key] for key in sorted(skipped.keys() & keys)])
+        inventory = replace(
+            self.inventory,
+            apps={**self.inventory.apps, **{rendered.app.key: rendered for rendered in new}},
+            unrendered={key: spec for key, spec in skipped.items() if key not in keys},
+        )
+        return replace(self, inventory=inventory)
 
 
-def plan_of(search: Search, chosen: Collection[AppKey], lab: CommandLab, request: Request) -> Plan:
-    tree, inventory, decided = search.tree, search.inventory, {}
-    for instance in dict.fromkeys(key.instance for key in inventory.apps):
-        own = [each for key, each in inventory.apps.items() if key.instance == instance]
-        given = projects_of(instance, own, tree, request.applied, inventory.objects)
-        own = [each for each in own if each.app.key in chosen]
-        decided[instance] = projects.decide(lab, own, given)
-        for each in own:
-            inventory.statements["Application", each.app.key] += rivals(each.app, given, tree)
-    return Plan(tree, search.files, search.inputs, inventory, decided, chosen)
+def find_with_settings(
+    lab: CommandLab,
+    repository: Repository,
+    tree: Tree,
+    request: Request,
+    can_skip: CanSkip | None = None,
+) -> tuple[FoundApps, list[str]]:
+    """Give the lab the settings that the tree renders, and find its apps.
+
+    Also return what the user should know of those settings.
+    """
+    readings = rendered_settings.of_files(Sources(lab, repository, tree, request.sources))
+    for is_last in (False, True):
+        settings = production_settings.merged([*readings, *request.named_settings])
+        if lab.configure(settings.argocd_cm, settings.params) or not is_last:
+            lab.install(request.applied)
+            found = find_apps(lab, repository, tree, request, can_skip)
+        readings += rendered_settings.of_apps(found.apps, found.files)
+    return found, settings.notices(lab.connection.record.has_schemas)
 
 
-def _destination(rendered: Rendered) -> Destination:
-    return rendered.app.key.instance, rendered.app.cluster
+def find_apps(
+    lab: CommandLab,
+    repository: Repository,
+    tree: Tree,
+    request: Request,
+    can_skip: CanSkip | None = None,
+) -> FoundApps:
+    """An app that it `can_skip` is listed, and not rendered."""
+    files, sources = Files(tree), Sources(lab, repository, tree, request.sources)
+    entries = entry_points.plain_files(tree)
+    entries += [entry_points.of_bootstrap(folder, sources, files) for folder in tree.bootstraps]
+    sources = sources.with_guesses(entry_points.specs_with_sources(entries))
+    # A plugin may read any folder.
+    has_plugins = bool(lab.settings.plugins) or "-plugins" in str(lab.settings.argocd_cm)
+    can_tell = not (request.takes_all or has_plugins)
+    inputs = Inputs(tree, files, sources.is_work_tree, can_tell, sources.own_addresses)
+    renderer = AppRenderer(sources, files, inputs, in_parts=bool(can_skip))
+    generated: dict[str, Generated] = {}
+
+    def generate(app_set: AppSpec, clusters: Sequence[Cluster]) -> Generated:
+        key = json.dumps([app_set.key.name, app_set.manifest.get("spec"), len(clusters)])
+        if key not in generated:
+            generated[key] = generation.generate(sources, app_set, clusters, request.config.samples)
+        return replace(generated[key], spec=app_set)
+
+    given = [declared.manifest for declared in tree.objects]
+    given += [obj.manifest for entry in entries if entry.is_rendered for obj in entry.objects]
+    elsewhere = [declared.manifest for declared in tree.elsewhere]
+    clusters = known_clusters.with_those_of((), [*request.applied, *elsewhere, *given])
+    by_name = {cluster.name: cluster for cluster in (*clusters, *request.config.clusters)}
+    scope = Scope(
+        entries,
+        entry_points.instances([*given, *request.applied], elsewhere),
+        files,
+        sources.is_work_tree,
+        renderer.render,
+        generate,
+        lambda app: bool(can_skip and can_skip(inputs, app)),
+    )
+    return FoundApps(tree, files, inputs, search(scope, list(by_name.values())), renderer)

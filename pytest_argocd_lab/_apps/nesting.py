@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from .._model import application
+from .._model.application import sources_of
 from .._model.errors import LabError
 from .._model.inventory import KindAndKey
 from .._model.pipeline import AppSpec
 from .._repo.source_files import folder_of
-from .._sources.serving import sources_of
 
 MAX_DEPTH = 10
 _NESTED_AT_ONCE = 6

@@ -1,63 +1,70 @@
-"""From Applications to their manifests, through the lab's copies of their sources."""
+"""From Applications to their manifests, with the names, URLs and projects that they have."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from .._client.command_lab import CommandLab
 from .._diagnose import annotations
 from .._diagnose.application_settings import no_effect
 from .._diagnose.fixes import with_fix, with_unquoted_fields
 from .._model import application
 from .._model.findings import Finding, NotJudged, Stage, Statement
 from .._model.keys import argo_key
-from .._model.messages import clean_message, why_unreadable
+from .._model.messages import clean_message, unreadable, why_unreadable
 from .._model.objects import Object
-from .._model.pipeline import AppSpec, Rendered, SourceMap, Tree
-from .._render import renderer
+from .._model.pipeline import AppSpec, Rendered, Served, SourceMap
+from .._render import renderer, uncached
 from .._repo import locator
 from .._repo.render_inputs import Inputs
-from .._sources.rewrite import rewrite
-from .._sources.serving import Sources, sources_of
+from .._repo.source_files import Files, folder_of, join
+from .._sources import render_setup, rewrite
+from .._sources.serving import THIS_REPO, Sources
 from .._util.kube import ApiError
 
-# The repo-server walks the whole repo for each render. So in a large one, apps whose inputs are
-# known are rendered in groups, each from a repo that holds only those.
+# The repo-server walks the whole repo for each render. So where only a few apps of a large repo
+# are wanted, they are rendered in groups, each from a commit that holds only their files.
 _FILES_IN_A_PART = 250
+_EXACT_REVISION = re.compile(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?|[0-9a-f]{40}|sha256:\w+")
 
 
-class Rendering:
+class AppRenderer:
     """Renders the apps of one tree, and each Application only once."""
 
-    def __init__(self, lab: CommandLab, sources: Sources, inputs: Inputs, tree: Tree) -> None:
-        self._lab, self._sources, self._inputs = lab, sources, inputs
-        self._is_large = len(tree.files) > _FILES_IN_A_PART
-        self._done: dict[str, Rendered] = {}
+    def __init__(self, sources: Sources, files: Files, inputs: Inputs, in_parts: bool) -> None:
+        self._lab, self._sources, self._files, self._inputs = sources.lab, sources, files, inputs
+        self._in_parts = in_parts and len(sources.tree.files) > _FILES_IN_A_PART
+        self._done: dict[str, tuple[Rendered, Sources]] = {}
 
     def render(self, apps: list[AppSpec]) -> list[Rendered]:
         if new := [app for app in apps if _identity(app) not in self._done]:
             self._render_all(list(self._parts(new)))
             # So that no finding can come of a file that a part lacks.
-            failed = [e for e in new if self._is_in_a_part(e) and self._done[_identity(e)].error]
+            in_a_part = filter(self._is_in_a_part, new)
+            failed = [app for app in in_a_part if self._done[_identity(app)][0].error]
             self._render_all([(self._sources, failed)] if failed else [])
-        return [replace(self._done[_identity(app)], app=app) for app in apps]
+        return [replace(self._done[_identity(app)][0], app=app) for app in apps]
 
-    def render_folder(self, folder: str) -> list[Object]:
-        """Return the manifests of one of the tree's charts or overlays, or raises an ApiError."""
-        spec = {
-            "project": "default",
-            "source": self._sources.of_this_tree(folder),
-            "destination": {"server": application.IN_CLUSTER, "namespace": "argocd"},
-        }
-        name = re.sub(r"[^a-z0-9]+", "-", folder.lower().rpartition("/")[2])[:50].strip("-")
-        return renderer.render(
-            self._lab.connection, {"metadata": {"name": name or "root"}, "spec": spec}
-        )[0]
+    def again(self, rendered: Rendered, sources: list[Object] | None = None) -> list[Object]:
+        """Return a new render with its Secrets' data, of the app as it is or with these sources."""
+        app = rendered.submitted or {}
+        app = application.with_sources(app, sources) if sources else app
+        [ready] = render_setup.for_rendering(self._lab, [(rendered.app.key, app)])
+        with self._done[_identity(rendered.app)][1].serving():
+            return uncached.render(self._lab.connection, ready)
+
+    def sources_for(self, apps: Sequence[Rendered]) -> Sources:
+        """Return sources from which all of these apps can be synced."""
+        sources = self._sources
+        if all(self._is_in_a_part(rendered.app) and not rendered.error for rendered in apps):
+            inputs = (self._inputs.of(rendered.app.manifest).files or () for rendered in apps)
+            sources = sources.only(self._inputs.of_every_app.union(*inputs))
+        sources.map(s for rendered in apps for s in application.sources_of(rendered.app.manifest))
+        return sources
 
     def _is_in_a_part(self, app: AppSpec) -> bool:
-        return self._is_large and self._inputs.of(app.manifest).is_readable
+        return self._in_parts and self._inputs.of(app.manifest).is_readable
 
     def _parts(self, apps: list[AppSpec]) -> Iterator[tuple[Sources, list[AppSpec]]]:
         if others := [app for app in apps if not self._is_in_a_part(app)]:
@@ -70,72 +77,164 @@ class Rendering:
             parts[-1][0].update(own)
             parts[-1][1].append(app)
         for files, members in parts:
-            yield self._sources.part(files | self._inputs.of_every_app), members
+            yield self._sources.only(files | self._inputs.of_every_app), members
 
     def _render_all(self, parts: list[tuple[Sources, list[AppSpec]]]) -> None:
-        if not (count := sum(len(apps) for _, apps in parts)):
-            return
-        self._lab.progress(phase := f"rendering {count} app{'s' * (count > 1)}")
-        jobs = []
+        count, done = sum(len(apps) for _, apps in parts), 0
+        phase = f"rendering {count} {'app' if count == 1 else 'apps'}"
+
+        def tell(finished: int, _: int, awaited: str) -> None:
+            self._lab.progress(phase, done + finished, count, awaited)
+
         for sources, apps in parts:
-            source_map = sources.map(s for app in apps for s in sources_of(app.manifest))
-            jobs += [(sources, app, source_map) for app in apps]
-        for each in renderer.side_by_side(
-            lambda job: _render(self._lab, *job),
-            jobs,
-            name=lambda job: job[1].key.name,
-            tell=partial(self._lab.progress, phase),
+            self._lab.progress(phase)
+            source_map = sources.map(s for a in apps for s in application.sources_of(a.manifest))
+            render_setup.for_rendering(self._lab, [(app.key, app.manifest) for app in apps])
+            with sources.serving():
+                work = partial(self._render_one, source_map)
+                results = renderer.side_by_side(work, apps, lambda app: app.key.name, tell)
+            for rendered in results:
+                is_deterministic = self._inputs.is_deterministic(rendered.app.manifest)
+                rendered = replace(rendered, is_deterministic=is_deterministic)
+                self._done[_identity(rendered.app)] = rendered, sources
+            done += len(apps)
+
+    def _render_one(self, whole_map: SourceMap, app: AppSpec) -> Rendered:
+        lab = self._lab.connection
+        keys = map(application.source_key, application.sources_of(app.manifest))
+        source_map = {key: whole_map[key] for key in keys if key in whole_map}
+        submitted, rewrites = rewrite.with_served_sources(app.manifest, source_map)
+        try:
+            submitted["spec"], unknown = renderer.stored_fields(lab, submitted)
+        except ApiError as error:
+            if error.status not in (400, 422, 500):
+                raise
+            return Rendered(app, source_map, None, statements=(_refused_by_the_api(app, error),))
+        statements = [unknown_field(path, str(lab.version)) for path in unknown] + [
+            *_about_sources(app, source_map, lambda served: served.statements)
+        ]
+        if app.set or not app.parent:  # otherwise it is one of its parent's resources
+            statements += annotations.of_object(app.manifest, None, str(lab.version))
+        if any(served.url is None for served in source_map.values()):
+            return Rendered(app, source_map, None, statements=tuple(statements))
+        [ready] = render_setup.for_rendering(self._lab, [(app.key, submitted)])
+        try:
+            manifests, stored = renderer.render(lab, ready)
+        except ApiError as error:
+            if not error.status:
+                raise
+            message = clean_message(str(error))
+            if final := self._final_cause(app, source_map, message):
+                return Rendered(app, source_map, None, statements=(*statements, *final))
+            # No statement: a CRD that a sync brings may be all that it lacks.
+            return Rendered(app, source_map, submitted, (*rewrites,), (*statements,), error=message)
+        statements += self._read_from_the_cache(app)
+        stored |= {key: submitted["spec"].get(key) for key in ("project", "destination")}
+        return Rendered(
+            app, source_map, submitted, (*rewrites,), (*statements,), (*manifests,), None, stored
+        )
+
+    def _final_cause(self, app: AppSpec, source_map: SourceMap, message: str) -> list[Statement]:
+        """Return why a render has failed, if no sync can change that."""
+        unresolved = _about_sources(app, source_map, lambda served: [served.if_unresolved])
+        if unresolved and re.search(r"nable to resolve|Failed to checkout", message):
+            return unresolved
+        if message.startswith(f"namespace '{app.key.namespace}' is not permitted"):
+            return [_in_an_unwatched_namespace(app)]
+        if "cannot unmarshal" in message and "Go value" in message and not self._has_schemas:
+            return [_refused_by_the_api(app, ApiError(400, message))]
+        reason = why_unreadable(message)
+        if "no cached repository" in message:  # Argo CD hides why Helm could not fetch it
+            reason = self._unreadable_dependency(app)
+        return [NotJudged(None, reason, is_whole=True)] if reason else []
+
+    @property
+    def _has_schemas(self) -> bool:
+        return self._lab.connection.record.has_schemas
+
+    def _unreadable_dependency(self, app: AppSpec) -> str | None:
+        remote = self._lab.gateway.remote
+        for source in application.sources_of(app.manifest):
+            chart = self._files.text(join(folder_of(source), "Chart.yaml"))
+            for url in [*remote.asking_for_a_login, *remote.unreachable]:
+                if url in chart or not chart:
+                    return unreadable(url, url in remote.asking_for_a_login)
+        return None
+
+    def _read_from_the_cache(self, app: AppSpec) -> Iterator[NotJudged]:
+        cached = list(self._lab.gateway.remote.from_cache)
+        for url, chart, revision in map(
+            application.source_key, application.sources_of(app.manifest)
         ):
-            is_deterministic = self._inputs.is_deterministic(each.app.manifest)
-            self._done[_identity(each.app)] = replace(each, is_deterministic=is_deterministic)
+            bare = url.removeprefix("oci://").rstrip("/")
+            is_cached = any(
+                f"{own.removeprefix('oci://')}/".startswith(f"{bare}/") for own in cached
+            )
+            if is_cached and not _EXACT_REVISION.fullmatch(revision):
+                yield NotJudged(
+                    None,
+                    f"what {f'{chart} {revision}'.strip() or 'HEAD'} means now: {url} cannot be "
+                    "read, so the lab took that of an earlier run",
+                )
+
+
+def render_folder(sources: Sources, folder: str) -> list[Object]:
+    """Return the manifests of one of the tree's charts or overlays, or raise an ApiError."""
+    source = {"repoURL": THIS_REPO, "path": folder}
+    destination = {"server": application.IN_CLUSTER, "namespace": "argocd"}
+    spec = {"project": "default", "source": source, "destination": destination}
+    name = re.sub(r"[^a-z0-9]+", "-", folder.lower().rpartition("/")[2])[:50].strip("-")
+    # The tree is meant, whichever revisions of the apps mean it.
+    options = replace(
+        sources.options, work_tree_revisions={"", *sources.options.work_tree_revisions}
+    )
+    own = (
+        sources if "" in sources.options.work_tree_revisions else replace(sources, options=options)
+    )
+    own.map([source])
+    with own.serving():
+        app = {"metadata": {"name": name or "root"}, "spec": spec}
+        return renderer.render(sources.lab.connection, app)[0]
+
+
+def unknown_field(path: str, version: str) -> Statement:
+    message = f"Argo CD {version} has no field {path}, so it has no effect."
+    return no_effect(locator.field_in(path), message, "Check its spelling and indentation.")
 
 
 def _identity(app: AppSpec) -> str:
-    return json.dumps([app.manifest, bool(app.parent and not app.set)], sort_keys=True)
+    is_a_resource = bool(app.parent and not app.set)
+    namespace = "" if app.key.is_in_the_control_plane else app.key.namespace
+    return json.dumps([app.manifest, is_a_resource, namespace], sort_keys=True)
 
 
-def _render(lab: CommandLab, sources: Sources, app: AppSpec, whole_map: SourceMap) -> Rendered:
-    keys = list(map(application.source_key, sources_of(app.manifest)))
-    source_map = {key: whole_map[key] for key in keys if key in whole_map}
+def _about_sources(
+    app: AppSpec, source_map: SourceMap, of: Callable[[Served], Iterable[Statement | None]]
+) -> list[Statement]:
+    """Return statements about what is served, each finding at the field of its source."""
     statements: list[Statement] = []
-    rewritten, rewrites = rewrite(app.manifest, source_map)
-    try:
-        rewritten["spec"], unknown = renderer.stored_fields(lab.connection, rewritten)
-    except ApiError as error:
-        if error.status not in (400, 422, 500):
-            raise
-        refusal = with_unquoted_fields(
-            with_fix(Stage.MANIFEST, argo_key("Application", app.key.name), str(error)),
-            app.manifest,
-        )
-        return Rendered(app, source_map, None, statements=(refusal,))
-    for path in unknown:
-        message = f"Argo CD {lab.connection.version} has no field {path}, so it has no effect."
-        statements.append(
-            no_effect(locator.field_in(path), message, "Check its spelling and indentation.")
-        )
-    if app.set or not app.parent:  # otherwise it is one of its parent's resources
-        statements += annotations.of_object(app.manifest, None, str(lab.connection.version))
-    for index, key in enumerate(keys):
+    for index, source in enumerate(application.sources_of(app.manifest)):
         place = application.source_field(app.manifest["spec"], index)
-        for each in source_map[key].statements if key in source_map else ():
-            statements.append(
-                replace(each, field=(*place, *each.field)) if isinstance(each, Finding) else each
-            )
-    if any(served.url is None for served in source_map.values()):
-        return Rendered(app, source_map, None, statements=tuple(statements))
-    rendered = Rendered(app, source_map, rewritten, tuple(rewrites), tuple(statements))
-    try:
-        manifests, stored_spec = renderer.render(lab.connection, rewritten)
-    except ApiError as error:
-        if not error.status:
-            raise
-        message = clean_message(str(error))
-        if "no cached repository" in message:
-            message = sources.dependency_error(sources_of(app.manifest))
-        if reason := why_unreadable(message):
-            unreadable = NotJudged(None, reason, is_whole=True)
-            return Rendered(app, source_map, None, statements=(*statements, unreadable))
-        # No statement: a CRD that a sync brings may be all that it lacks.
-        return replace(rendered, error=clean_message(str(error)))
-    return replace(rendered, manifests=tuple(manifests), stored_spec=stored_spec)
+        served = source_map.get(application.source_key(source))
+        for statement in filter(None, of(served) if served else ()):
+            if isinstance(statement, Finding):
+                statement = replace(statement, field=(*place, *statement.field))
+            statements.append(statement)
+    return statements
+
+
+def _refused_by_the_api(app: AppSpec, error: ApiError) -> Finding:
+    finding = with_fix(Stage.MANIFEST, argo_key("Application", app.key.name), str(error))
+    return with_unquoted_fields(finding, app.manifest)
+
+
+def _in_an_unwatched_namespace(app: AppSpec) -> Finding:
+    namespace = app.key.namespace
+    return Finding(
+        Stage.PERMISSION,
+        None,
+        f"Argo CD does not watch the namespace {namespace}, so it never looks at this app.",
+        f"Add {namespace} to application.namespaces in argocd-cmd-params-cm, or move the app to "
+        f"{app.key.instance.namespace}.",
+        ("metadata", "namespace"),
+    )

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from .._client.command_lab import CommandLab
 from .._model.keys import AppKey
 from .._model.results import Shard
-from .affected_apps import AffectedApps, render_both
+from .affected_apps import AffectedApps
 from .app_dependencies import AppDependencies
-from .search import Search
+from .finding_apps import FoundApps
 
 _NEVER_SPLIT = 20  # apps that depend on each other
 
@@ -22,51 +22,58 @@ class Selection:
     shard: Shard | None = None
 
 
-def everything(searches: Sequence[Search]) -> Selection:
-    keys = {key for each in searches for key in each.inventory.specs}
+def everything(found: FoundApps, before: FoundApps | None) -> Selection:
+    keys = {*found.inventory.specs, *(before.inventory.specs if before else ())}
     return Selection(keys, keys)
 
 
-def reached(lab: CommandLab, reach: AffectedApps, before: Search, after: Search) -> Selection:
-    """Return the apps that have changed, those that depend on them, and all that these need."""
-    changed = reach.changed_apps(before, after)
+def affected(
+    lab: CommandLab, change: AffectedApps, before: FoundApps, after: FoundApps
+) -> tuple[FoundApps, FoundApps, Selection]:
+    """Choose the apps that have changed, those that depend on them, and all that these need.
+
+    Both sides come back with those apps rendered.
+    """
+    before, after, changed = change.changed_apps(before, after)
     while True:
-        needs = AppDependencies(lab, [before, after])
-        keys = needs.with_needed(changed | needs.dependents(changed))
-        if not (neighbours := needs.may_meet(keys, after)):
-            return Selection(keys, keys, after.inventory.specs.keys() - keys)
-        render_both(before, after, neighbours)
+        dependencies = AppDependencies(lab, [before, after])
+        keys = dependencies.with_needed(changed | dependencies.dependents(changed))
+        if not (neighbours := dependencies.may_meet(keys, after)):
+            return before, after, Selection(keys, keys, after.inventory.specs.keys() - keys)
+        before, after = before.with_rendered(neighbours), after.with_rendered(neighbours)
 
 
 def of_shard(
-    lab: CommandLab, searches: Sequence[Search], whole: Selection, shard: Shard
+    lab: CommandLab, sides: Sequence[FoundApps], whole: Selection, shard: Shard
 ) -> Selection:
     """Return one shard's share. Every shard works out the same split by itself.
 
     A group that is too large for one shard is split, and each part syncs what it needs of the rest.
     Apps that claim the same resource always stay together.
     """
-    needs = AppDependencies(lab, searches)
+    dependencies = AppDependencies(lab, sides)
     largest = max(_NEVER_SPLIT, -(-len(whole.judged) // shard.count))
     groups = [
         part
-        for group in needs.groups(whole.judged)
-        for part in ([group] if len(group) <= largest else needs.groups(group, only_rivals=True))
+        for group in dependencies.groups(whole.judged)
+        for part in (
+            [group] if len(group) <= largest else dependencies.groups(group, only_rivals=True)
+        )
     ]
     shares: list[list[AppKey]] = [[] for _ in range(shard.count)]
     for group in sorted(groups, key=len, reverse=True):
         min(shares, key=len).extend(group)
-    work = [shares, *(_content(each) for each in searches)]
+    work = [shares, *(_content(each) for each in sides)]
     digest = hashlib.sha256(repr(work).encode()).hexdigest()[:16]
     own = set(shares[shard.index - 1])
     unchanged = whole.unchanged if shard.index == 1 else ()
-    return Selection(needs.with_needed(own), own, unchanged, replace(shard, digest=digest))
+    return Selection(dependencies.with_needed(own), own, unchanged, replace(shard, digest=digest))
 
 
-def _content(search: Search) -> list[str]:
+def _content(found: FoundApps) -> list[str]:
     """Return the text of each file that holds an app, or that one is known to read."""
     names: set[str] = set()
-    for app in search.inventory.specs.values():
-        names.update(search.inputs.of(app.manifest).files or ())
+    for app in found.inventory.specs.values():
+        names.update(found.inputs.of(app.manifest).files or ())
         names.update([app.declared.file] if app.declared else [])
-    return [search.files.text(name) for name in sorted(names) if name in search.files]
+    return [found.files.text(name) for name in sorted(names) if name in found.files]

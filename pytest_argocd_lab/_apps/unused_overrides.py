@@ -1,24 +1,27 @@
 """Helm and Kustomize settings that never reach the render. A further real render confirms each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from .._client.handle import Handle
-from .._client.repo import Snapshot
 from .._diagnose.application_settings import no_effect
+from .._git.snapshot import Snapshot
 from .._model import application
 from .._model.errors import LabError
 from .._model.findings import FieldPath, Finding, Location, Note, Stage, Statement
 from .._model.objects import Object, dig
-from .._render.preview import Preview
 from .._util import documents, helm_keys
 from .._util.helm_keys import Key
 
 _MAX_RENDERS = 10
+
+# From a source and Argo CD's SHA for it to that commit, if it is one of a local repo.
+SnapshotOf = Callable[[Object, str | None], Snapshot | None]
+# From the app's sources to their manifests, or a LabError.
+Render = Callable[[list[Object]], list[Object]]
 
 
 @dataclass(frozen=True)
@@ -30,31 +33,35 @@ class _Suspect:
     location: Location | None  # in a values file
 
 
-def without_effect(handle: Handle, app: Object, can_render: bool) -> Iterator[Statement]:
+def unused_overrides(
+    app: Object, name: str, snapshot_of: SnapshotOf, render: Render | None
+) -> Iterator[Statement]:
+    """`name` is the one in the app's own .argocd-source file."""
     if not application.is_rendered(app):
         return
     for index, source in enumerate(application.sources(app["spec"])):
         field = application.source_field(app["spec"], index)
-        snapshot = _snapshot(handle, app, source)
-        if not (snapshot and "path" in source and source.keys() & {"helm", "kustomize"}):
+        has_overrides = "path" in source and source.keys() & {"helm", "kustomize"}
+        if not (has_overrides and (snapshot := _snapshot(snapshot_of, app, source))):
             continue
-        replaced = list(_replaced_by_source_files(snapshot, source, handle.name, field))
+        replaced = list(_replaced_by_source_files(snapshot, source, name, field))
         yield from replaced
-        if not can_render or replaced:
+        if not render or replaced:
             continue
         with suppress(LabError):  # a copy that does not render proves nothing
-            if suspects := _suspects(handle, app, snapshot, source):
+            if suspects := _suspects(snapshot_of, app, snapshot, source):
                 has_dependencies = bool(_load(snapshot, source, "Chart.yaml").get("dependencies"))
-                unread = _unread(handle, app, index, suspects)
+                unread = _unread(render, app, index, suspects)
                 yield from (_about(each, field, has_dependencies) for each in unread)
             if dig(source, "kustomize", "patches"):
-                yield from _idle_patches(handle, app, index)
+                yield from _idle_patches(render, app, index)
 
 
-def _snapshot(handle: Handle, app: Object, source: Object) -> Snapshot | None:
-    repo = handle.workspace.repos.get(source["repoURL"])
-    resolved = application.compared_revision(app, application.sources(app["spec"]).index(source))
-    return Snapshot(repo, source.get("targetRevision", ""), resolved) if repo else None
+def _snapshot(snapshot_of: SnapshotOf, app: Object, source: Object) -> Snapshot | None:
+    index = application.sources(app["spec"]).index(source)
+    with suppress(LabError):  # Argo CD has read it by some name that git does not know
+        return snapshot_of(source, application.compared_revision(app, index))
+    return None
 
 
 def _load(snapshot: Snapshot, source: Object, name: str) -> Object:
@@ -81,7 +88,7 @@ def _replaced_by_source_files(
 
 
 def _set_keys(
-    handle: Handle, app: Object, source: Object
+    snapshot_of: SnapshotOf, app: Object, source: Object
 ) -> Iterator[tuple[Key, str | None, dict[FieldPath, int]]]:
     """Yield each key that the app sets, with its values file and that file's lines."""
     helm = source.get("helm") or {}
@@ -90,12 +97,14 @@ def _set_keys(
     keys = [helm_keys.parse(name) for name in names if helm_keys.is_key(name)]
     yield from ((key, None, {}) for key in keys + helm_keys.leaves(inline))
     for holder, path in application.value_files(app["spec"], source):
-        snapshot = _snapshot(handle, app, holder)
+        snapshot = _snapshot(snapshot_of, app, holder)
         for document in documents.documents((snapshot and snapshot.read(path)) or b"", path):
             yield from ((key, path, document.lines) for key in helm_keys.leaves(document.data))
 
 
-def _suspects(handle: Handle, app: Object, snapshot: Snapshot, source: Object) -> list[_Suspect]:
+def _suspects(
+    snapshot_of: SnapshotOf, app: Object, snapshot: Snapshot, source: Object
+) -> list[_Suspect]:
     dependencies = _load(snapshot, source, "Chart.yaml").get("dependencies") or []
     foreign = {"global", "tags", *(each.get("alias") or each.get("name") for each in dependencies)}
     defaults = _load(snapshot, source, "values.yaml")
@@ -111,7 +120,7 @@ def _suspects(handle: Handle, app: Object, snapshot: Snapshot, source: Object) -
         )
     ]
     suspects: dict[Key, _Suspect | None] = {}
-    for key, file, lines in _set_keys(handle, app, source):
+    for key, file, lines in _set_keys(snapshot_of, app, source):
         unknown, siblings = _first_unknown(defaults, key)
         if not unknown or key[0] in foreign or unknown in suspects:
             continue
@@ -133,26 +142,32 @@ def _first_unknown(defaults: Object, key: Key) -> tuple[Key, list[str]]:
     return (), []
 
 
-def _unread(handle: Handle, app: Object, index: int, suspects: list[_Suspect]) -> list[_Suspect]:
-    with Preview(handle.workspace, app) as preview:
-        before, helm = preview.manifests(), preview.sources[index]["helm"]
-        parameters = helm.get("parameters") or []
+def _unread(render: Render, app: Object, index: int, suspects: list[_Suspect]) -> list[_Suspect]:
+    sources = deepcopy(application.sources(app["spec"]))
+    before, helm = render(sources), sources[index]["helm"]
+    parameters = helm.get("parameters") or []
 
-        def changes_nothing(group: list[_Suspect]) -> bool:
-            names = [helm_keys.spell(each.key) for each in group]
-            below = tuple(name + step for name in names for step in ".[")
-            others = [each for each in parameters if not f"{each.get('name')}.".startswith(below)]
-            helm["parameters"] = others + [
-                {"name": name, "value": "argocd-lab-marker"} for name in names
-            ]
-            return preview.renders(before)
+    def changes_nothing(group: list[_Suspect]) -> bool:
+        names = [helm_keys.spell(suspect.key) for suspect in group]
+        below = tuple(name + step for name in names for step in ".[")
+        others = [entry for entry in parameters if not f"{entry.get('name')}.".startswith(below)]
+        markers = [{"name": name, "value": "argocd-lab-marker"} for name in names]
+        helm["parameters"] = others + markers
+        return _gives(render, sources, before)
 
-        # A whole map may be copied into a Secret, where a change would not show.
-        has_secret = any(obj["kind"] == "Secret" for obj in before)
-        suspects = [each for each in suspects if len(each.key) == 1 or not has_secret]
-        if len(suspects) > 1 and changes_nothing(suspects):
-            return suspects
-        return [each for each in suspects[:_MAX_RENDERS] if changes_nothing([each])]
+    # A whole map may be copied into a Secret, where a change would not show.
+    has_secret = any(obj["kind"] == "Secret" for obj in before)
+    suspects = [suspect for suspect in suspects if len(suspect.key) == 1 or not has_secret]
+    if len(suspects) > 1 and changes_nothing(suspects):
+        return suspects
+    return [suspect for suspect in suspects[:_MAX_RENDERS] if changes_nothing([suspect])]
+
+
+def _gives(render: Render, sources: list[Object], expected: list[Object]) -> bool:
+    try:
+        return render(sources) == expected
+    except LabError:
+        return False
 
 
 def _about(unread: _Suspect, field: FieldPath, has_dependencies: bool) -> Statement:
@@ -180,16 +195,16 @@ def _about(unread: _Suspect, field: FieldPath, has_dependencies: bool) -> Statem
     )
 
 
-def _idle_patches(handle: Handle, app: Object, index: int) -> Iterator[Finding]:
-    with Preview(handle.workspace, app) as preview:
-        whole, own = preview.manifests(), preview.sources[index]["kustomize"]
-        patches = deepcopy(own["patches"])
-        for number, patch in enumerate(patches[:_MAX_RENDERS]):
-            own["patches"] = patches[:number] + patches[number + 1 :]
-            # Argo CD hides a Secret's data, so a patch of that would seem to change nothing.
-            if "Secret" not in str(patch) and preview.renders(whole):
-                yield no_effect(
-                    (*application.source_field(app["spec"], index), "kustomize", "patches", number),
-                    f"kustomize.patches[{number}] changes nothing in the render.",
-                    "Correct its target, or remove it.",
-                )
+def _idle_patches(render: Render, app: Object, index: int) -> Iterator[Finding]:
+    sources = deepcopy(application.sources(app["spec"]))
+    whole, kustomize = render(sources), sources[index]["kustomize"]
+    patches = kustomize["patches"]
+    for number, patch in enumerate(patches[:_MAX_RENDERS]):
+        kustomize["patches"] = patches[:number] + patches[number + 1 :]
+        # Argo CD hides a Secret's data, so a patch of that would seem to change nothing.
+        if "Secret" not in str(patch) and _gives(render, sources, whole):
+            yield no_effect(
+                (*application.source_field(app["spec"], index), "kustomize", "patches", number),
+                f"kustomize.patches[{number}] changes nothing in the render.",
+                "Correct its target, or remove it.",
+            )

@@ -1,13 +1,30 @@
 """What the lab sets in an Argo CD that it installs itself, alike on every backend."""
 
+import os
 import secrets
+from collections.abc import Sequence
 
+from .._model import urls
 from .._model.objects import Object, manifest
 from .._model.settings import Settings
 
-# A check syncs an app of the namespace team-a as one of lab--team-a, where no parent can write.
-APP_NAMESPACE_PREFIX = "lab--"
-OPEN_PROJECT = "argocd-lab-open"  # in a check, where `default` may be the user's
+CONTROLLER = "argocd-application-controller"  # also its service account
+APP_NAMESPACES = "application.namespaces"
+IN_CLUSTER_ENABLED = "cluster.inClusterEnabled"
+# On kind, Argo CD runs in the cluster that a check syncs to. So it lives in a namespace of its own,
+# and syncs an app of the namespace team-a as one of lab--team-a, where no parent app can write.
+NAMESPACE_ON_KIND, PREFIX_ON_KIND = "argocd-lab", "lab--"
+
+NOT_JUDGED = "not judged"  # the message of a health that the lab has overridden
+# Otherwise each of these would hold back every later wave of a check.
+NEVER_HEALTHY_HERE = (
+    "Service",
+    "PersistentVolumeClaim",
+    "networking.k8s.io_Ingress",
+    "autoscaling_HorizontalPodAutoscaler",
+    "apiregistration.k8s.io_APIService",
+    "argoproj.io_ApplicationSet",
+)
 
 # These shorten delays. None changes what Argo CD decides.
 _FAST = {
@@ -38,16 +55,42 @@ def controller_environment(settings: Settings) -> dict[str, str]:
         variables |= _NO_PAUSE_BETWEEN_WAVES
     if settings.for_check:
         variables["ARGOCD_APPLICATION_CONTROLLER_PERSIST_RESOURCE_HEALTH"] = "true"
-        variables["ARGOCD_APPLICATION_NAMESPACES"] = f"{APP_NAMESPACE_PREFIX}*"
+        variables["ARGOCD_APPLICATION_NAMESPACES"] = (
+            _app_namespaces(settings) if settings.backend == "embedded" else f"{PREFIX_ON_KIND}*"
+        )
         variables |= _NO_EVENTS
     return variables
 
 
 def server_environment(settings: Settings) -> dict[str, str]:
-    """In a check, argocd-server decides what a project permits, for an app in any namespace."""
     if not settings.for_check:
         return {}
-    return {"ARGOCD_APPLICATION_NAMESPACES": "*", "ARGOCD_K8S_CLIENT_QPS": "500", **_NO_EVENTS}
+    namespaces = _app_namespaces(settings)
+    if settings.backend != "embedded":
+        namespaces += f",{PREFIX_ON_KIND}*"
+    return {
+        "ARGOCD_APPLICATION_NAMESPACES": namespaces,
+        "ARGOCD_K8S_CLIENT_QPS": "500",
+        **_NO_EVENTS,
+    }
+
+
+def _app_namespaces(settings: Settings) -> str:
+    """Return where Argo CD takes Applications from: as in production or, if unknown, anywhere."""
+    return settings.argocd_params.get(APP_NAMESPACES, "*")
+
+
+def trusting_the_gateway(certificate: str) -> dict[str, str]:
+    """Return the variables with which a check's repo-server takes the gateway for any server."""
+    return {
+        "SSL_CERT_FILE": certificate,
+        "SSL_CERT_DIR": os.devnull,
+        "GIT_SSL_CAINFO": certificate,
+        # Kustomize has git fetch a remote base, and Argo CD a submodule.
+        "GIT_CONFIG_PARAMETERS": " ".join(
+            f"'url.{alias}.insteadOf={start}'" for start, alias in urls.ALIASES_FOR_GIT.items()
+        ),
+    }
 
 
 def session_key() -> dict[str, str]:
@@ -56,7 +99,22 @@ def session_key() -> dict[str, str]:
 
 
 def config_map_additions(settings: Settings) -> dict[str, str]:
-    return {**_FOR_LESSONS, **settings.argocd_cm}
+    if not settings.for_check:
+        return {**_FOR_LESSONS, **settings.argocd_cm}
+    # Renders use Argo CD's own cluster, so production's word on that waits until the sync.
+    of_production = {k: v for k, v in settings.argocd_cm.items() if k != IN_CLUSTER_ENABLED}
+    return {**always_healthy(NEVER_HEALTHY_HERE), **of_production}
+
+
+def always_healthy(kinds: Sequence[str]) -> dict[str, str]:
+    """Return the keys of argocd-cm that make these kinds Healthy. Each is spelt group_Kind."""
+    script = f'return {{status = "Healthy", message = "{NOT_JUDGED}"}}'
+    return {f"resource.customizations.health.{kind}": script for kind in kinds}
+
+
+def default_project(settings: Settings, namespace: str) -> Object:
+    more = {"sourceNamespaces": ["*"]} if settings.for_check else {}
+    return open_project("default", namespace, **more)
 
 
 def open_project(name: str, namespace: str, **more: object) -> Object:

@@ -46,7 +46,9 @@ class ArgoCDApi:
         self._start_server()
         for _ in attempts(120, longest=0.05):
             lab.folder.raise_if_down()
-            if secret := lab.kube.get("Secret", "argocd-initial-admin-secret", lab.namespace):
+            if secret := lab.argocd_kube.get(
+                "Secret", "argocd-initial-admin-secret", lab.namespace
+            ):
                 password = base64.b64decode(secret["data"]["password"]).decode()
                 with suppress(ApiError):
                     cookie = {"Cookie": f"argocd.token={(token := self._signed_token())}"}
@@ -58,7 +60,7 @@ class ArgoCDApi:
 
     def _signed_token(self) -> str:
         """Return a token as a login gives it. A login is made to last up to a second."""
-        secret = self._lab.kube.get("Secret", "argocd-secret", self._lab.namespace)
+        secret = self._lab.argocd_kube.get("Secret", "argocd-secret", self._lab.namespace)
         key = base64.b64decode(dig(secret, "data", "server.secretkey", default=""))
         now = int(time.time())
         claims = {"iss": "argocd", "sub": "admin:login", "jti": str(uuid.uuid4()), "iat": now}
@@ -87,7 +89,7 @@ class ArgoCDApi:
     def _through_kubernetes(
         self, method: str, path: str, body: Object | None, headers: dict[str, str]
     ) -> Object:
-        kube, namespace = self._lab.kube, self._lab.namespace
+        kube, namespace = self._lab.argocd_kube, self._lab.namespace
         pods = kube.list("Pod", namespace, labelSelector="app.kubernetes.io/name=argocd-server")
         if not pods:
             raise ApiError(0, "The cluster has no argocd-server.")

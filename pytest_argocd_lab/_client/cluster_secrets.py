@@ -3,11 +3,14 @@
 import base64
 import json
 
+from .._backends.argocd_settings import CONTROLLER
 from .._model.app_sets import CLUSTER_LABEL
 from .._model.config import Cluster
 from .._model.errors import LabError
 from .._model.objects import Object, dig, manifest
+from .._util.files import read_json
 from .._util.waiting import attempts
+from .connection import Connection
 from .workspace import Workspace
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -25,6 +28,17 @@ def cluster_secret(
     return secret
 
 
+def controllers_login(lab: Connection) -> Object:
+    """Return the `config` of a cluster Secret that leads to the lab's cluster, whatever its URL.
+
+    The gateway connects any destination to the lab's API server. The controller is then the same
+    service account as in its own cluster.
+    """
+    cluster = read_json(lab.folder.kubeconfig)["clusters"][0]["cluster"]
+    tls = {"caData": cluster["certificate-authority-data"], "serverName": "kubernetes"}
+    return {"bearerToken": _token(lab, CONTROLLER), "tlsClientConfig": tls}
+
+
 def register_again(workspace: Workspace, cluster: Cluster) -> str:
     """Registers the lab's own cluster under a further URL, and returns that.
 
@@ -39,15 +53,23 @@ def register_again(workspace: Workspace, cluster: Cluster) -> str:
     }
     workspace.apply(manifest("v1", "ServiceAccount", account, lab.namespace))
     workspace.apply(manifest(f"{_RBAC}/v1", "ClusterRoleBinding", account, **binding))
-    path = f"{lab.kube.path('ServiceAccount', account, lab.namespace)}/token"
-    token = lab.kube.call("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
-    config = {"bearerToken": token, "tlsClientConfig": {"caData": _authority(workspace)}}
+    config = {
+        "bearerToken": _token(lab, account),
+        "tlsClientConfig": {"caData": _authority(workspace)},
+    }
     url = f"{lab.record.api_url}?as={account}"
     if cluster.server:
         url += f"&for={cluster.server}"
     own = Cluster(cluster.name or account, url, cluster.labels, cluster.annotations)
     workspace.apply(cluster_secret(account, lab.namespace, own, config))
     return own.url
+
+
+def _token(lab: Connection, account: str) -> str:
+    path = f"{lab.kube.path('ServiceAccount', account, lab.namespace)}/token"
+    return str(
+        lab.kube.call("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
+    )
 
 
 def _authority(workspace: Workspace) -> str:

@@ -1,63 +1,42 @@
-"""The lab of a check. It starts as one that only renders, and can be reset."""
+"""The lab of `check`, `diff`, `upgrade` and `explain`. It starts as one that only renders."""
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from .._backends import volumes
-from .._backends.argocd_settings import OPEN_PROJECT, open_project
-from .._model import application
-from .._model.config import Login
+from .._backends import argocd_settings, volumes
+from .._model.config import Cluster, Login
 from .._model.errors import LabError
 from .._model.names import is_namespace
-from .._model.objects import APPLICATION, CRD, PROJECT, Object, manifest
+from .._model.objects import APPLICATION, CRD, PROJECT, Object, manifest, qualified_kind
 from .._model.record import Leftovers, Part
 from .._model.settings import Settings
-from .._render.renderer import create_unreconciled
 from .._state import keeper_requests, launch, lifetime, locations, removal, warm
 from .._util import kube
-from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
 from .._util.progress import Progress
-from .._util.waiting import attempts
+from . import cluster_secrets
+from .command_gateway import CommandGateway
 from .connection import Connection
 from .workspace import Workspace
 
-# The Applications that a parent creates elsewhere are then inert, and no app can break this Argo
-# CD.
-NAMESPACE = "argocd-lab"
 _OF_PROGRAMS = "version binary binary_stamp kubernetes helm kustomize is_experiment".split()
-NOT_JUDGED = "not judged"  # the message of a health that the lab has overridden
-# Otherwise each of these would hold back every later wave.
-NEVER_HEALTHY_HERE = (
-    "Service",
-    "PersistentVolumeClaim",
-    "networking.k8s.io_Ingress",
-    "autoscaling_HorizontalPodAutoscaler",
-    "apiregistration.k8s.io_APIService",
-    "argoproj.io_ApplicationSet",
-)
-
-
-def always_healthy(kinds: Sequence[str]) -> dict[str, str]:
-    """Return the keys of argocd-cm that make these kinds Healthy. Each is spelt group_Kind."""
-    script = f'return {{status = "Healthy", message = "{NOT_JUDGED}"}}'
-    return {f"resource.customizations.health.{kind}": script for kind in kinds}
 
 
 @contextmanager
 def start(
-    settings: Settings, root: Path, temporary: Path, progress: Progress, is_warm: bool = False
+    settings: Settings,
+    root: Path,
+    logins: Sequence[Login],
+    progress: Progress,
+    is_warm: bool = False,
 ) -> Iterator["CommandLab"]:
-    """Yield an empty lab, which goes on starting until its first use.
-
-    Its repos keep their work trees in `temporary`, which outlives a reset.
-    """
-    lab = CommandLab(settings, root, temporary, progress, is_warm)
+    """Yield an empty lab, which goes on starting until its first use."""
+    lab = CommandLab(settings, root, logins, progress, is_warm)
     try:
         lab.begin()
         yield lab
@@ -67,167 +46,186 @@ def start(
 
 class CommandLab:
     def __init__(
-        self, settings: Settings, root: Path, temporary: Path, progress: Progress, is_warm: bool
+        self,
+        settings: Settings,
+        root: Path,
+        logins: Sequence[Login],
+        progress: Progress,
+        is_warm: bool,
     ) -> None:
-        self.progress = progress
-        self.argocd_cm = settings.argocd_cm
-        self._settings = replace(
-            settings,
-            for_check=True,
-            argocd_namespace=NAMESPACE,
-            argocd_cm={**always_healthy(NEVER_HEALTHY_HERE), **settings.argocd_cm},
-        )
-        self.has_plugins = bool(settings.plugins) or "-plugins" in str(settings.argocd_cm)
-        self._root, self._temporary = root, temporary
-        self._turn = warm.take(self._settings, progress) if is_warm else None
+        self.progress, self._root = progress, root
+        self._gateway = CommandGateway(logins, settings.allowed_hosts)
+        self._only_renders = settings.only_renders  # a warm lab may be able to do more
+        settings = replace(settings, for_check=True)
+        if settings.backend != "embedded":
+            settings = replace(settings, argocd_namespace=argocd_settings.NAMESPACE_ON_KIND)
+        self._turn = warm.take(settings, progress) if is_warm else None
         self._folder = self._turn.folder if self._turn else locations.new_folder(is_kept=False)
-        if self._turn:
-            self._settings = self._folder.settings()
+        self._settings = self._first_settings = self._folder.settings() if self._turn else settings
         self._was_reset = threading.Event()
-        self._leftovers = Leftovers.CLUSTER
-        self.has_synced = self.has_had_clusters = False
+        self._has_a_destination = self._is_syncing = self._has_had_clusters = False
+        self._of_argocd: dict[tuple[str, str], Object] = {}  # by kind and name
 
     def begin(self) -> None:
         if not self._turn:
             launch.begin(self._folder, self._settings, os.getpid())
 
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
     @cached_property
     def workspace(self) -> Workspace:
         if not self._turn:
             launch.await_ready(self._folder, self.progress, kube.import_ahead)
-        workspace = Workspace(Connection(self._folder), self._root, self._temporary / "repos")
-        workspace.open_project = OPEN_PROJECT
+        workspace = Workspace(Connection(self._folder), self._root)
+        self._gateway.attach(workspace.connection)
         return workspace
 
     @property
     def connection(self) -> Connection:
         return self.workspace.connection
 
-    def create_namespaces(self, names: Iterable[str]) -> None:
-        self.workspace.apply_all(
-            [manifest("v1", "Namespace", n) for n in names if is_namespace(n)], adopt=True
-        )
+    @property
+    def gateway(self) -> CommandGateway:
+        assert self.workspace  # it attaches the gateway
+        return self._gateway
 
-    def install(self, applied: Sequence[Object], logins: Sequence[Login]) -> None:
-        """Gives the cluster what production has: what --apply names, and the logins for sources."""
-        self.create_namespaces(["argocd"])
-        self.workspace.apply_all(
-            [self.open_project(OPEN_PROJECT), *_login_secrets(logins)], adopt=True
-        )
+    def install(self, applied: Sequence[Object]) -> None:
+        """Give the cluster what --apply names. For a render, only the CRDs can matter."""
+        if self._only_renders:
+            applied = [obj for obj in applied if qualified_kind(obj) == CRD]
+        elif applied:
+            self.create_namespaces(["argocd"])
         try:
             self.workspace.apply_all(list(applied), adopt=True)
         except LabError as error:
             cause = Masker(secrets_in(list(applied))).text(str(error))
             raise LabError(f"Cannot apply what --apply names: {cause}") from None
 
-    def open_project(self, name: str) -> Object:
-        more: Object = {"sourceNamespaces": ["*"]}
-        if self.connection.version >= "2.13":
-            account = f"{NAMESPACE}:argocd-application-controller"
-            entry = {"server": "*", "namespace": "*", "defaultServiceAccount": account}
-            more["destinationServiceAccounts"] = [entry]
-        return open_project(name, NAMESPACE, **more)
+    def create_namespaces(self, names: Iterable[str]) -> None:
+        """Create them in the cluster that the apps sync to."""
+        namespaces = [manifest("v1", "Namespace", name) for name in names if is_namespace(name)]
+        self.workspace.apply_all(namespaces, adopt=True)
 
-    def await_server(self, cluster: str = application.IN_CLUSTER) -> None:
-        """Waits until argocd-server knows the projects so far, and the clusters up to this one."""
-        lab, name = self.connection, self.workspace.unique("barrier")
-        lab.kube.apply(self.open_project(name))
-        source = {"repoURL": lab.record.git_url, "path": "."}
-        spec = {"project": name, "source": source, "destination": {"server": cluster}}
-        for _ in attempts(60, longest=0.05):
-            try:
-                create_unreconciled(lab, name, spec)
-            except ApiError as error:
-                refusal = error
-            else:
-                for kind in (APPLICATION, PROJECT):
-                    lab.kube.delete(kind, name, NAMESPACE)
-                return
-        raise LabError(f"argocd-server accepts no Application: {refusal}")
+    def apply_for_argocd(self, obj: Object) -> bool:
+        """Apply a project, or a namespace for apps. Return whether Argo CD lacked it so far."""
+        identity = (obj["kind"], obj["metadata"]["name"])
+        is_new = identity not in self._of_argocd
+        if self._of_argocd.get(identity) != obj:
+            self.connection.argocd_kube.apply(obj, force="true")
+            self._of_argocd[identity] = obj
+        return is_new
+
+    def patch_argocd_cm(self, data: Mapping[str, str | None]) -> None:
+        lab = self.connection
+        lab.argocd_kube.patch("ConfigMap", "argocd-cm", lab.namespace, {"data": data})
+
+    def register(self, cluster: Cluster, is_a_destination: bool) -> Object:
+        """Tell Argo CD of a cluster, and return its Secret. A destination leads to the lab's."""
+        self._has_had_clusters = True
+        lab = self.connection
+        login = cluster_secrets.controllers_login(lab) if is_a_destination else None
+        secret = cluster_secrets.cluster_secret(
+            self.workspace.unique("cluster"), lab.namespace, cluster, login
+        )
+        return lab.argocd_kube.apply(secret)
+
+    def begin_destination(self, argocd_namespace: str) -> None:
+        """Make the lab ready to stand for one cluster of the Argo CD in this namespace."""
+        wanted = self._settings
+        if wanted.backend == "embedded" and is_namespace(argocd_namespace):
+            wanted = replace(wanted, argocd_namespace=argocd_namespace)
+        if self._has_a_destination or wanted != self._settings:
+            self._reset(wanted)
+        self._has_a_destination = True
 
     def start_syncing(self) -> None:
-        if self._turn and not self.has_synced and (self.has_had_clusters or self._has_crds()):
+        if self._is_syncing:
+            return
+        if self._turn and (self._has_had_clusters or self._has_crds()):
             # A warm lab's controller runs already, and would learn of these only by and by.
             keeper_requests.ask(self._folder, "restart")
         self.connection.start(Part.CONTROLLER, Part.NODE)
-        if not self.has_synced and self.connection.record.backend != "embedded":
+        if self._settings.backend != "embedded":
             arguments = (self.connection.kube, self._was_reset)  # the simulated node does this too
             threading.Thread(target=volumes.provision, args=arguments, daemon=True).start()
-        self.has_synced = True
+        self._is_syncing = True
 
     def simulated_images(self) -> set[str]:
         namespaces = [path.name for path in self._folder.simulated.glob("*")]
         notes = [note for name in namespaces for note in self.workspace.simulated(name)]
         return {note["image"] for note in notes if "image" in note}
 
-    def is_empty(self, versions: Settings) -> bool:
-        """Whether it runs these versions, and has neither synced nor got a CRD of the user's."""
-        return not (self._has_crds() or self.has_synced) and self._with(versions) == self._settings
+    def configure(self, argocd_cm: Mapping[str, str], params: Mapping[str, str]) -> bool:
+        """Restart with these settings, unless the lab has them. Return whether it is now empty."""
+        wanted = replace(self._settings, argocd_cm=dict(argocd_cm), argocd_params=dict(params))
+        if is_new := wanted != self._settings:
+            self.progress("restarting Argo CD with the settings that the repo renders")
+            self._reset(wanted)
+        return is_new
 
-    def note_only_rendered(self, applied: Sequence[object]) -> None:
-        """Spares a warm lab its reset, unless the cluster has got these objects or any CRD."""
-        if self._turn and not (applied or self.has_had_clusters or self._has_crds()):
-            self._leftovers = Leftovers.REPOS
+    def start_over(self, versions: Settings, title: str) -> None:
+        """Make sure that the lab runs these versions, and has an empty cluster."""
+        wanted = self._with(versions)
+        if self._has_a_destination or self._has_crds() or wanted != self._settings:
+            self.progress(f"starting {title}")
+            self._reset(wanted)
+
+    def upgrade(self, versions: Settings) -> None:
+        """Replace the programs, and keep the cluster's data. Only the embedded backend can."""
+        self._ask_keeper("upgrade", self._with(versions))
+
+    def end(self) -> None:
+        self._was_reset.set()
+        self._gateway.detach()
+        leftovers = Leftovers.CLUSTER
+        if self._turn:
+            with suppress(LabError):
+                leftovers = self._tidy_warm_lab()
+        self._disconnect()
+        self._turn.end(leftovers) if self._turn else removal.remove(self._folder)
+
+    def _tidy_warm_lab(self) -> Leftovers:
+        """Spare the lab its reset, if it has only rendered and its cluster is as it was."""
+        if self._settings != self._first_settings:
+            self._folder.write_request(self._first_settings, None)
+        elif self._only_renders and not (self._has_had_clusters or self._has_crds()):
+            lab = self.connection
+            for name in (name for kind, name in self._of_argocd if kind == "AppProject"):
+                lab.argocd_kube.delete(PROJECT, name, lab.namespace)
+            # A render that was cut off has left its Application.
+            if not lab.argocd_kube.list(APPLICATION):
+                return Leftovers.REPOS
+        return Leftovers.CLUSTER
 
     def _has_crds(self) -> bool:
         return bool(self.connection.kube.list(CRD, labelSelector=self._folder.selector))
 
-    def reset(self, versions: Settings | None = None) -> None:
-        """Replaces the cluster with an empty one. The repos stay, under their URLs."""
+    def _reset(self, settings: Settings) -> None:
+        """Replace the cluster with an empty one."""
         self._was_reset.set()
-        self._was_reset, self.has_synced = threading.Event(), False
-        if keeper_requests.can_ask(self._folder):
-            self._ask_keeper("reset", versions or self._settings)
-        else:
-            removal.remove(self._folder)
-            self._folder = lifetime.start(self._settings, False, self.progress)
-            self.workspace.reconnect(Connection(self._folder))
+        self._was_reset = threading.Event()
+        self._has_a_destination = self._is_syncing = self._has_had_clusters = False
+        self._of_argocd = {}
+        if settings.backend == "embedded":
+            self._ask_keeper("reset", settings)
+            return
+        self._disconnect()
+        removal.remove(self._folder)
+        self._settings, self._folder = settings, lifetime.start(settings, False, self.progress)
 
-    def upgrade(self, versions: Settings) -> None:
-        """Replaces the programs, and keeps the cluster's data. Only the embedded backend can."""
-        self._ask_keeper("upgrade", versions)
-
-    def _ask_keeper(self, verb: str, versions: Settings) -> None:
-        self._settings = self._with(versions)
-        self._folder.write_request(self._settings, self._folder.owner())
+    def _ask_keeper(self, verb: str, settings: Settings) -> None:
+        assert self.workspace  # the lab has started
+        self._settings = settings
+        self._folder.write_request(settings, self._folder.owner())
         self.connection.close()
         keeper_requests.ask(self._folder, verb)
-        self.workspace.reconnect(Connection(self._folder))
+        del self.workspace
+
+    def _disconnect(self) -> None:
+        if workspace := vars(self).pop("workspace", None):
+            workspace.connection.close()
 
     def _with(self, versions: Settings) -> Settings:
         return replace(self._settings, **{name: vars(versions)[name] for name in _OF_PROGRAMS})
-
-    def end(self) -> None:
-        self._was_reset.set()
-        if "workspace" in vars(self):
-            self.connection.close()
-        if self._turn:
-            self._turn.end(self._leftovers)
-        else:
-            removal.remove(self._folder)
-
-
-def _login_secrets(logins: Sequence[Login]) -> Iterator[Object]:
-    """Yield Secrets for each URL itself, and for what lies below it.
-
-    A bare prefix would match more.
-    """
-    for number, login in enumerate(logins):
-        is_registry = not login.url.startswith("http")
-        url = login.url.rstrip("/")
-        for kind in ("oci", "helm") if is_registry else ("git", "helm"):
-            own = url.removeprefix("oci://")
-            own = f"oci://{own}" if kind == "oci" else own
-            for scope, address in (("repository", own), ("repo-creds", f"{own}/")):
-                data = {
-                    "type": kind,
-                    "url": address,
-                    "username": login.username,
-                    "password": login.password,
-                }
-                data |= {"enableOCI": "true"} if is_registry and kind == "helm" else {}
-                secret = manifest(
-                    "v1", "Secret", f"login-{number}-{kind}-{scope}", NAMESPACE, stringData=data
-                )
-                secret["metadata"]["labels"] = {"argocd.argoproj.io/secret-type": scope}
-                yield secret

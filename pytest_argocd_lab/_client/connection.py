@@ -1,7 +1,5 @@
 """One process's connection to a running lab."""
 
-import os
-import signal
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -36,7 +34,7 @@ class Connection(LabAccess):
     @cached_property
     def app_watch(self) -> AppWatch:
         every_namespace = self.folder.settings().for_check
-        return AppWatch(self.kube, None if every_namespace else self.namespace)
+        return AppWatch(self.argocd_kube, None if every_namespace else self.namespace)
 
     @property
     def has_api(self) -> bool:
@@ -60,6 +58,3 @@ class Connection(LabAccess):
         """Starts those of the parts that do not run yet. In a real cluster they all do."""
         if keeper_requests.can_ask(self.folder):
             keeper_requests.ask(self.folder, "start", *parts)
-        elif self.record.backend == "embedded" and (keeper := self.folder.keeper()):
-            self.folder.raise_if_down()
-            os.kill(keeper, signal.SIGUSR1)  # the first release's keeper starts argocd-server so

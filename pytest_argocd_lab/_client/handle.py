@@ -26,6 +26,7 @@ class Handle:
         self.workspace = workspace
         self.connection = workspace.connection
         self.kube = workspace.kube
+        self.argocd_kube = workspace.connection.argocd_kube
         self.refs = workspace.refs
         self.created = created
         self.name: str = created["metadata"]["name"]
@@ -41,13 +42,15 @@ class Handle:
         return f"{self.app_namespace}/{self.name}" if is_elsewhere else self.name
 
     def find(self) -> Object | None:
-        return self.kube.get(APPLICATION, self.name, self.app_namespace)
+        return self.argocd_kube.get(APPLICATION, self.name, self.app_namespace)
 
     def read(self) -> Object:
         return self._present(self.find())
 
     def patch(self, patch: Object) -> Object:
-        return self._present(self.kube.patch(APPLICATION, self.name, self.app_namespace, patch))
+        return self._present(
+            self.argocd_kube.patch(APPLICATION, self.name, self.app_namespace, patch)
+        )
 
     def states(self, seconds: float) -> Iterator[tuple[float, Object]]:
         """Yield the time spent and the Application, whenever that may have changed."""
@@ -71,7 +74,7 @@ class Handle:
             self._last_change = (app["metadata"]["resourceVersion"], time.monotonic())
         elif time.monotonic() - since > 3 * pace and _awaits_controller(app):
             reminder = {"metadata": {"annotations": {"argocd-lab/reminder": version}}}
-            self.kube.patch(APPLICATION, self.name, self.app_namespace, reminder)
+            self.argocd_kube.patch(APPLICATION, self.name, self.app_namespace, reminder)
 
     def ask_for_refresh(self, hard: bool = False) -> None:
         self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
@@ -88,7 +91,7 @@ class Handle:
             return self._await_comparison(hard, timeout)
         return app
 
-    def sync(self, prune: bool = False) -> None:
+    def sync(self, prune: bool = False, retries: bool = True) -> None:
         for _, app in self.states(DEFAULT_TIMEOUT):
             if is_operating(app):
                 raise LabError(
@@ -100,7 +103,7 @@ class Handle:
             operation = {
                 "initiatedBy": {"username": "argocd-lab"},
                 "sync": {"prune": prune, "syncOptions": policy.get("syncOptions")},
-                "retry": policy.get("retry"),
+                "retry": policy.get("retry") if retries else None,
             }
             if self._patch_unless_changed(
                 app, operation=operation, status={"operationState": None}
@@ -136,7 +139,7 @@ class Handle:
         others = [name for name in finalizers if not name.startswith(CASCADE)]
         if (others != finalizers) != cascade:
             self.patch({"metadata": {"finalizers": others + [CASCADE] * cascade}})
-        self.kube.delete(APPLICATION, self.name, self.app_namespace)
+        self.argocd_kube.delete(APPLICATION, self.name, self.app_namespace)
         for _ in attempts(timeout, self.history.news):
             self.connection.folder.raise_if_down()
             if not (left := self.find()):

@@ -7,7 +7,9 @@ from typing import Any
 
 from .._git import worktree
 from .._git.isolated import IsolatedGit
+from .._git.snapshot import Snapshot
 from .._model.errors import LabError
+from .._model.objects import Object
 from .._util import yaml_writer
 from .._util.call_log import logged
 from .._util.files import remove
@@ -160,12 +162,6 @@ def _as_bytes(name: str, content: Any) -> bytes | None:
     )
 
 
-def push_all(repo: Repo, push_url: str) -> None:
-    """Sends every branch and tag to another daemon, which is the repo's from now on."""
-    repo._git.remote("set-url", "origin", push_url)
-    repo._git.push("--quiet", "origin", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-
-
 def pushed_refs(repo: Repo) -> dict[str, str]:
     """Return the daemon's refs from the work tree's record of its pushes, which is quicker."""
     listing = repo._git.show_ref("--dereference", with_exceptions=False)
@@ -177,28 +173,7 @@ def pushed_refs(repo: Repo) -> dict[str, str]:
     return refs | ({"HEAD": refs[f"refs/heads/{MAIN}"]} if f"refs/heads/{MAIN}" in refs else {})
 
 
-class Snapshot:
-    """One revision of a lab repo, to be read without touching its work tree."""
-
-    def __init__(self, repo: Repo, revision: str, resolved: str | None) -> None:
-        """`resolved` is Argo CD's SHA for it, which is the only way to read a range of tags."""
-        self._git = repo._git
-        try:
-            self._sha = repo._resolve(MAIN if revision in ("", "HEAD") else revision)
-        except LabError:
-            self._sha = repo._resolve(resolved or revision)
-
-    def read(self, path: str) -> bytes | None:
-        name = f"{self._sha}:{os.path.normpath(path)}"
-        try:
-            return bytes(self._git.cat_file("blob", name, stdout_as_string=False))
-        except LabError:
-            return None
-
-    def mentions(self, word: str, *paths: str) -> bool:
-        words = ["-l", "-w", "-F", "-e", word, self._sha, "--", *map(os.path.normpath, paths)]
-        return bool(self._git.grep(*words, with_exceptions=False))
-
-    def copy_to(self, repo: Repo) -> None:
-        repo._git.fetch("--quiet", "--update-shallow", str(self._git.working_dir), self._sha)
-        repo._git.reset("--quiet", "--hard", self._sha)
+def snapshot_of(repo: Repo, source: Object, resolved: str | None) -> Snapshot:
+    """Return the commit that a source reads. `resolved` is Argo CD's SHA for it."""
+    revision = source.get("targetRevision", "")
+    return Snapshot(repo.path, MAIN if revision in ("", "HEAD") else revision, resolved)

@@ -1,14 +1,18 @@
-"""Helm, for the lab's own work on a user's charts: to download, package and index them."""
+"""Helm, for the lab's own work on a user's charts: to download or to package one."""
 
 import os
 import sys
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from urllib.request import getproxies_environment
 
+from .._backends.argocd_settings import trusting_the_gateway
+from .._gateway.certificates import authority_certificate
+from .._gateway.entrance import Address
 from .._model.errors import LabError
 from .._tools import sandbox
-from .._util import gateway
+from .._util.files import read_json
 from .._util.processes import run
 from .._util.progress import progress_display
 from .connection import Connection
@@ -23,18 +27,28 @@ class SandboxedHelm:
         """`home` is an empty folder for its settings. It may also write to `output`."""
         helm = Path(lab.commands.programs["helm"])
         self._command = [str(helm)]
-        self._variables = {"PATH": os.defpath, "HOME": str(home), **gateway.download_variables()}
+        self._variables = {"PATH": os.defpath, "HOME": str(home), **_download_variables(lab)}
         if lab.folder.settings().sandbox and sys.platform == "linux":
-            options = sandbox.for_rendering([helm, *readable, *gateway.certificate_paths()])
+            options = sandbox.for_rendering([helm, *readable, *sandbox.paths_in(self._variables)])
             for folder in (home, output):
                 options += ["--bind", str(folder), str(folder)]
-            self._command = [_bwrap(), *options, "--chdir", str(home), "--", str(helm)]
+            network = read_json(lab.folder.network_entry, [])
+            self._command = [*network, _bwrap(), *options, "--chdir", str(home), "--", str(helm)]
 
     def __call__(self, *args: str, input: str = "") -> None:
         """Run it. A LabError holds Helm's message."""
         done = run([*self._command, *args], env=self._variables, input=input, check=False)
         if done.returncode:
             raise LabError(done.stderr.strip())
+
+
+def _download_variables(lab: Connection) -> dict[str, str]:
+    trust = sandbox.users_certificates()
+    if lab.folder.settings().for_check:
+        trust = trusting_the_gateway(str(authority_certificate(lab.folder.gateway)))
+    if gateway := Address.read(lab.folder.gateway):
+        return {**gateway.for_sources(), **trust}
+    return {**{f"{k}_proxy": url for k, url in getproxies_environment().items()}, **trust}
 
 
 @cache

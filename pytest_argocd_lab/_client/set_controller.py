@@ -8,7 +8,7 @@ from .connection import Connection
 
 
 def read_set(lab: Connection, name: str) -> Object:
-    if app_set := lab.kube.get(APPLICATION_SET, name, lab.namespace):
+    if app_set := lab.argocd_kube.get(APPLICATION_SET, name, lab.namespace):
         return app_set
     raise LabError(f"The ApplicationSet {name} no longer exists.")
 
@@ -17,9 +17,9 @@ def regenerate(lab: Connection, name: str, timeout: float) -> Object:
     """Asks the controller to generate anew, and returns the set once it has, or has failed to."""
     __tracebackhide__ = True
     if app_sets.error(read_set(lab, name)):  # it may be one of an earlier commit
-        path = f"{lab.kube.path(APPLICATION_SET, name, lab.namespace)}/status"
+        path = f"{lab.argocd_kube.path(APPLICATION_SET, name, lab.namespace)}/status"
         cleared: Object = {"status": {"conditions": []}}
-        lab.kube.call("PATCH", path, cleared, content_type="application/merge-patch+json")
+        lab.argocd_kube.call("PATCH", path, cleared, content_type="application/merge-patch+json")
     ask_again_at = 0.0
     for spent in attempts(timeout, longest=0.05):
         lab.folder.raise_if_down()
@@ -35,14 +35,16 @@ def regenerate(lab: Connection, name: str, timeout: float) -> Object:
 
 
 def generated_apps(lab: Connection, app_set: Object) -> list[Object]:
-    apps = lab.kube.list(APPLICATION, lab.namespace)
+    apps = lab.argocd_kube.list(APPLICATION, lab.namespace)
     return [app for app in apps if app_sets.is_owned_by(app, app_set)]
 
 
 def _ask_for_refresh(lab: Connection, name: str) -> None:
     # The value differs each time, since a failed attempt leaves the annotation in place.
     request = {app_sets.REFRESH: read_set(lab, name)["metadata"]["resourceVersion"]}
-    lab.kube.patch(APPLICATION_SET, name, lab.namespace, {"metadata": {"annotations": request}})
+    lab.argocd_kube.patch(
+        APPLICATION_SET, name, lab.namespace, {"metadata": {"annotations": request}}
+    )
 
 
 def _has_answered(app_set: Object) -> bool:

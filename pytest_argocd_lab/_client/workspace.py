@@ -32,22 +32,20 @@ from .._util.files import read_json
 from .._util.kube import ApiError
 from .._util.waiting import attempts
 from .connection import Connection
-from .repo import Repo, push_all, pushed_refs
+from .repo import Repo, pushed_refs
 
 
 class Workspace:
-    def __init__(self, connection: Connection, root: Path, work_trees: Path | None = None) -> None:
+    def __init__(self, connection: Connection, root: Path) -> None:
         """`root` is the folder that the user's relative paths start from."""
-        self.open_project = "default"  # one that permits everything
         self.connection = connection
         self.kube = connection.kube
         self.root = root
         self.ledger = ledgers.Ledger(secrets.token_hex(8))
-        self.path = work_trees or connection.folder.work / "tests" / self.ledger.token
+        self.path = connection.folder.work / "tests" / self.ledger.token
         self.repos: dict[str, Repo] = {}  # by URL
         self.explanations: list[Object] = []  # what the results file shows for the test
         self._literal_names: Any = None
-        self._served: dict[str, Path] = {}
         self._saving = threading.Lock()
         self._lock: IO[bytes] | None = None
 
@@ -77,13 +75,6 @@ class Workspace:
         self.repos[url] = Repo(url, push_url, self.path / name, self.root)
         return self.repos[url]
 
-    def further_url(self, repo: Repo) -> str:
-        """Return a new URL of a repo, for which Argo CD has cached no refs yet."""
-        url = f"{repo.url.removesuffix('.git')}-{len(self.repos)}.git"
-        self._link(repo, url)
-        self.repos[url] = repo
-        return url
-
     def stand_in(self, repo: Repo, path: str) -> str:
         """Return a further URL of a repo, which ends with `path`."""
         name = f"{repo.path.name}.for/{path}.git"
@@ -92,24 +83,6 @@ class Workspace:
             self.connection.beside_git(script, f"{repo.path.name}.git", name)
             self.repos[url] = repo
         return url
-
-    def _link(self, repo: Repo, url: str) -> None:
-        self.connection.beside_git('ln -s -- "$@"', f"{repo.path.name}.git", url.rpartition("/")[2])
-
-    def reconnect(self, connection: Connection) -> None:
-        """Goes on with a lab that was reset, or with a new one, which gets the repos too."""
-        is_new = connection.folder.path != self.connection.folder.path
-        self.connection.close()
-        self.connection, self.kube, self._lock = connection, connection.kube, None
-        for url, repo in self.repos.items() if is_new else ():
-            name = repo.path.name
-            if url != repo.url:
-                self._link(repo, url)
-                continue
-            connection.beside_git(INIT_REPO, name)
-            push_all(repo, f"{connection.record.git_push_url}{name}.git")
-        for subfolder, folder in dict(self._served).items() if is_new else ():
-            self.serve(folder, subfolder)
 
     def refs(self, url: str) -> dict[str, str]:
         """Return the SHA of each ref of a lab repo, as ls-remote names them; for another, none."""
@@ -207,7 +180,7 @@ class Workspace:
                 if not any(self.kube.serves(kind) for _ in attempts(30)):
                     raise LabError(f"The API does not serve {kind}. Check the status of its CRD.")
 
-    def serve(self, folder: Path, subfolder: str = "") -> str:
+    def serve(self, folder: Path) -> str:
         """Copies a folder to the lab's web server, and returns its URL."""
         self.ledger.serves_files = True
         self.save()
@@ -216,9 +189,8 @@ class Workspace:
             tar.add(folder, ".")
         script = 'mkdir -p "$1"; base64 -d | tar -xzof - -C "$1"'
         content = base64.b64encode(archive.getvalue()).decode()
-        path = f"{self.ledger.token}/{subfolder}".rstrip("/")
+        path = self.ledger.token
         self.connection.beside_git(script, f"{WEB_FOLDER}/{path}", input=content)
-        self._served[subfolder] = folder
         return self.connection.record.web_url + path
 
     def simulated(self, namespace: str) -> list[Object]:

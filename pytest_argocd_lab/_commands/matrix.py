@@ -22,6 +22,7 @@ _PASSED_ON = (
     "lab_timing",
     "kubernetes_version",
     "lab_context",
+    "lab_allow_host",
     "kubeconfig",
     "cluster_name",
     "kind_image",

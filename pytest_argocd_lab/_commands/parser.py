@@ -73,7 +73,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     about_upgrade = "show what a newer Argo CD or Kubernetes does to your apps"
     _upgrade(command("upgrade", "upgrade", about_upgrade, tuple(OPTION_HELP), json=True))
     _explain(
-        command("explain", "check", "show which layer decides a Helm value", of_a_check, json=True)
+        command(
+            "explain", "explain", "show which layer decides a Helm value", of_a_check, json=True
+        )
     )
     _grade(
         command(
@@ -145,6 +147,7 @@ def settings(arguments: argparse.Namespace, version: str | None = None) -> Setti
         binary=given.get("argocd_binary"),
         kubernetes=given.get("kubernetes_version"),
         sandbox=not given.get("lab_no_sandbox"),
+        allowed_hosts=given.get("lab_allow_host"),
         context=given.get("lab_context"),
         **{key: given.get(key) for key in ("kubeconfig", "cluster_name", "kind_image")},
     )

@@ -2,19 +2,23 @@
 
 import os
 from argparse import Namespace
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .._apps import entry_points
+from .._client import command_lab
 from .._model.config import Config
 from .._model.errors import LabError
+from .._model.names import is_namespace
 from .._model.pipeline import Tree
-from .._model.request import IgnoreRule, Request, parse_shard
+from .._model.request import IgnoreRule, Request, SourceOptions, parse_shard
 from .._model.settings import Settings
 from .._repo import config_file, discovery, production_settings
 from .._repo.local_copies import refuse_unreviewed
 from .._repo.plugin_files import read_plugins
 from .._repo.repository import Base, Repository, root_of
-from .._sources.serving import SourceOptions
+from .._util.progress import Progress
 from . import parser
 
 
@@ -36,21 +40,29 @@ class Project:
         if not any(discovery.has_apps(each) for each in (tree, earlier) if each):
             discovery.refuse_for_lack_of_apps(tree, self.paths)
 
+    def start_lab(
+        self, settings: Settings, progress: Progress, is_warm: bool = False
+    ) -> AbstractContextManager[command_lab.CommandLab]:
+        root, logins = self.repository.root, self.sources.logins
+        return command_lab.start(settings, root, logins, progress, is_warm)
+
     def request(self, arguments: Namespace) -> Request:
         config, given = self.config, vars(arguments)
         patience = given.get("timeout", Request.patience)
         if not 0 < patience < float("inf"):
             raise LabError("--timeout takes a number of seconds above 0.")
+        applied = [*config.apply, *given.get("apply", [])]
+        named = [arguments.argocd_cm] if arguments.argocd_cm else []
         settings_files = [
             arguments.config or self.repository.root / config_file.FILE,
             arguments.argocd_cm,
-            *config.apply,
-            *arguments.apply,
+            *applied,
         ]
         return Request(
             sources=self.sources,
             config=config,
-            applied=tuple(discovery.read_manifests([*config.apply, *arguments.apply])),
+            applied=tuple(discovery.read_manifests(applied)),
+            named_settings=tuple(map(production_settings.read_named, named)),
             ignored=tuple(map(IgnoreRule.parse, [*config.ignore, *given.get("ignore", [])])),
             patience=patience,
             is_strict=given.get("strict") or config.strict,
@@ -90,8 +102,9 @@ def _into(arguments: Namespace) -> str | None:
     return branch.strip().removeprefix("refs/heads/").removeprefix("origin/") or None
 
 
-def lab_settings(arguments: Namespace, config: Config, tree: Tree) -> tuple[Settings, list[str]]:
-    """Return the settings of the lab, and what the user should know of their argocd-cm."""
+def lab_settings(arguments: Namespace, request: Request, tree: Tree) -> Settings:
+    """Return the settings with which the lab starts. A render may correct those of the repo."""
+    config = request.config
     names_argo_cd = arguments.argocd_binary or {"ARGOCD_LAB_VERSION", "ARGOCD_LAB_BINARY"} & {
         *filter(os.environ.get, os.environ)
     }
@@ -100,13 +113,17 @@ def lab_settings(arguments: Namespace, config: Config, tree: Tree) -> tuple[Sett
     settings = parser.settings(
         arguments, None if names_argo_cd or arguments.argocd_version else config.argocd_version
     )
-    settings = replace(settings, plugins=read_plugins(vars(arguments).get("plugin", [])))
-    if not arguments.argocd_cm:
-        data, notices = production_settings.found_in(tree)
-        return replace(settings, argocd_cm=data), notices
-    data, left_out = production_settings.read_argocd_cm(arguments.argocd_cm)
-    notice = f"the lab left out of argocd-cm what does not bear on a sync: {', '.join(left_out)}"
-    return replace(settings, argocd_cm=data), [notice] * bool(left_out)
+    as_written = production_settings.merged([*tree.settings, *request.named_settings])
+    objects = [*tree.objects, *(obj for folder in tree.bootstraps for obj in folder.raw)]
+    given = [*(declared.manifest for declared in objects), *request.applied]
+    home = entry_points.instances(given, [obj.manifest for obj in tree.elsewhere])[0].namespace
+    return replace(
+        settings,
+        plugins=read_plugins(vars(arguments).get("plugin", [])),
+        argocd_cm=dict(as_written.argocd_cm),
+        argocd_params=dict(as_written.params),
+        argocd_namespace=home if is_namespace(home) else settings.argocd_namespace,
+    )
 
 
 def refuse_unsafe(arguments: Namespace, settings: Settings) -> None:

@@ -5,14 +5,10 @@ from dataclasses import replace
 
 from .._apps import entry_points
 from .._backends import backend
-from .._client import command_lab
 from .._model.comparison import Comparison
 from .._model.errors import LabError
-from .._model.pipeline import Declared
 from .._model.settings import Settings
 from .._model.version import Version
-from .._repo import discovery
-from .._sources.serving import Sources
 from .._state import locations
 from .._state.shared_options import kubernetes_version, with_argo_cd
 from .._tools import argocd, catalog
@@ -37,7 +33,7 @@ def upgrade(arguments: Namespace) -> int:
         repository, request, tree = project.repository, project.request(arguments), project.tree()
         project.refuse_without_apps(tree)
         entry_points.refuse_wrong_call(tree)
-        settings, notices = lab_settings(arguments, project.config, tree)
+        settings, notices = lab_settings(arguments, request, tree), []
         refuse_unsafe(arguments, settings)
 
         def fetched(release: Release) -> Release:
@@ -47,9 +43,8 @@ def upgrade(arguments: Namespace) -> int:
         old, new = (_release(arguments, settings, name) for name in (first, last))
         _refuse_wrong_order(arguments, old, new)
         old, new = fetched(old), fetched(new)
-        with command_lab.start(new.settings, repository.root, temporary, progress) as own:
-            sources = Sources(own.workspace, repository, tree, request.sources)
-            rehearsal = Rehearsal(own, tree, sources, request, _named_argocd_cm(arguments))
+        with project.start_lab(new.settings, progress) as lab:
+            rehearsal = Rehearsal(lab, repository, tree, request)
             result = rehearsal.run(old, new)
             if arguments.bisect:
                 steps = [*_between(arguments, old.version, new.version), new.version]
@@ -64,7 +59,9 @@ def upgrade(arguments: Namespace) -> int:
         notices += unread_notes(old.version, new.version)
         if old.settings.binary:
             notices.append(f"the old Argo CD is the build {old.settings.binary}")
-    return present_comparison(arguments, repository, replace(result, notices=tuple(notices)))
+    return present_comparison(
+        arguments, repository, replace(result, notices=(*result.notices, *notices))
+    )
 
 
 def _names(arguments: Namespace) -> list[str]:
@@ -104,8 +101,3 @@ def _between(arguments: Namespace, first: str, last: str) -> list[str]:
         every = map(Version, catalog.available(catalog.kubernetes(None).package))
         offered, last = list(dict.fromkeys(each.line for each in every)), Version(last).line
     return [each for each in offered if Version(first) < each < Version(last)]
-
-
-def _named_argocd_cm(arguments: Namespace) -> list[Declared]:
-    files = [arguments.argocd_cm] if arguments.argocd_cm else []
-    return [Declared(each, str(arguments.argocd_cm)) for each in discovery.read_manifests(files)]

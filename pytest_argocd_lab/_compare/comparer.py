@@ -1,4 +1,4 @@
-"""One diff from end to end: find and render the apps of two trees, and compare them."""
+"""Comparing the apps and sets of two sides, resource by resource."""
 
 import json
 import re
@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from .._apps.affected_apps import AffectedApps, render_both
-from .._apps.search import Search
+from .._apps.operators import scopes
+from .._apps.presentation import located_and_masked
 from .._client.command_lab import CommandLab
 from .._client.known_secrets import secrets_of
-from .._diagnose.deletion import about_removal
-from .._diff.losses import losses, may_lose_data
+from .._diagnose.deletion import about_removal, losses
 from .._model import application
 from .._model.comparison import AppChange, Change, Comparison, ResourceChange
 from .._model.errors import LabError
@@ -21,57 +20,23 @@ from .._model.findings import Finding, Note, NotJudged, Statement, only
 from .._model.inventory import Inventory, KindAndKey
 from .._model.keys import AppKey, ResourceKey, argo_key
 from .._model.objects import Object
-from .._model.pipeline import AppSpec, Rendered, Tree
+from .._model.pipeline import AppSpec, Rendered
 from .._model.request import Request
 from .._render import uncached
 from .._render.renderer import side_by_side
-from .._repo.render_inputs import Inputs
-from .._repo.repository import Repository
-from .._sources.serving import Sources
-from .._sync.judging import presentable
-from .._sync.operators import scopes
+from .._sources.rewrite import with_original_urls
 from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
 from .masked_inputs import SecretValues, secret_values
 from .randomness import without_random
 from .resource_changes import changes, differ
 from .resources import Resources, by_key, normalized
-from .side import Render, Side, install_crds
+from .side import Render, Side
 
 _A_SECRET = re.compile(r"Secret\b")
 
 
-def compare(
-    earlier: Tree, tree: Tree, lab: CommandLab, repository: Repository, request: Request
-) -> Comparison:
-    reach = AffectedApps(earlier, tree, request)
-    lab.install(request.applied, request.sources.logins)
-    lab.await_server()
-    sources = [Sources(lab.workspace, repository, own, request.sources) for own in (earlier, tree)]
-
-    def anew(rendered: Rendered) -> Sequence[Object]:
-        return uncached.render(lab.connection, rendered.rewritten or {})
-
-    def can_skip(inputs: Inputs, app: AppSpec) -> bool:
-        return reach.can_skip(inputs, app) and inputs.is_deterministic(app.manifest)
-
-    def search_both() -> list[Search]:
-        pairs = zip(sources, (earlier, tree), strict=True)
-        both = [Search(lab, served, own, request, can_skip).run() for served, own in pairs]
-        reach.changed_apps(*both)
-        return both
-
-    old, new = search_both()
-    if install_crds(lab, [old.inventory, new.inventory]):
-        old, new = search_both()
-    if may_lose_data(old.inventory.apps, new.inventory.apps):  # unless another app has it too
-        render_both(old, new, new.inventory.unrendered)
-    render_both(old, new, _below_a_change(old.inventory, new.inventory))  # for their secrets
-    before, after = (Side(e.tree, e.files, e.inventory, e.inputs, anew, anew) for e in (old, new))
-    return compare_sides(before, after, lab, request)
-
-
-def _below_a_change(old: Inventory, new: Inventory) -> set[AppKey]:
+def below_a_change(old: Inventory, new: Inventory) -> set[AppKey]:
     """Return the apps whose own Application differs, or that of a parent, or their set."""
     old_apps, new_apps = old.specs, new.specs
     old_sets, new_sets = (
@@ -93,7 +58,7 @@ def _below_a_change(old: Inventory, new: Inventory) -> set[AppKey]:
 
 def compare_sides(before: Side, after: Side, lab: CommandLab, request: Request) -> Comparison:
     comparer = _Comparer(lab, before, after, request)
-    depths = {key: each.app.depth for key, each in sorted((before.apps | after.apps).items())}
+    depths = {key: each.app.depth for key, each in sorted({**before.apps, **after.apps}.items())}
     apps: list[AppChange] = []
     for depth in sorted(set(depths.values()), reverse=True):  # children first, for their secrets
         keys = [key for key in depths if depths[key] == depth]
@@ -110,14 +75,14 @@ def compare_sides(before: Side, after: Side, lab: CommandLab, request: Request) 
 class _Comparer:
     def __init__(self, lab: CommandLab, before: Side, after: Side, request: Request) -> None:
         self._lab, self._before, self._after = lab, before, after
-        self._logins = [{"password": login.password} for login in request.sources.logins]
+        self._logins = request.sources.as_secrets
         self._is_namespaced = scopes(lab, [before.inventory, after.inventory])
         self._staying = cache(self._find_staying)
         # A parent or a set may hold the value that its child puts into a Secret.
         self._secrets_below: dict[KindAndKey, list[Object]] = defaultdict(list)
         self._inline_below: dict[KindAndKey, SecretValues] = defaultdict(SecretValues)
         self._passing_up = threading.Lock()
-        self._shown_inline = _below_a_change(before.inventory, after.inventory)
+        self._shown_inline = below_a_change(before.inventory, after.inventory)
 
     def app(self, key: AppKey) -> AppChange:
         old, new = self._before.apps.get(key), self._after.apps.get(key)
@@ -128,14 +93,14 @@ class _Comparer:
         after: Resources = {}
         if not statements:
             try:
-                before, after, statements = self._steady_resources(old, new)
+                before, after, statements = self._resources_without_random(old, new)
             except (ApiError, LabError) as error:
                 reason = f"a further render failed: {error}"
                 statements = [NotJudged(None, reason, is_whole=True)]
         is_compared = all(isinstance(each, Note) for each in statements)
         if is_compared and old:
             statements += self._losses(old, new, {k: before[k] for k in before.keys() - after})
-        statements += self._after.doubts(key)
+        statements += self._after.not_judged(key)
         below = self._secrets_below["Application", key]
         secrets = [*filter(uncached.is_secret, [*before.values(), *after.values()]), *below]
         inline = self._inline_below["Application", key] | self._secret_values(key)
@@ -144,13 +109,14 @@ class _Comparer:
         before, after = _own(specs[0]) | before, _own(specs[1]) | after
         resources: tuple[ResourceChange, ...] = ()
         if statements or differ(before, after):
-            apps = [each.rewritten or each.app.manifest for each in present]
+            apps = [each.submitted or each.app.manifest for each in present]
             also = [*self._logins, *below, *before.values(), *after.values()]
-            known, suspected = secrets_of(self._lab.workspace, apps, also)
+            served = [source for rendered in present for source in rendered.source_map.values()]
+            known, suspected = secrets_of(self._lab.workspace, apps, also, served)
             masker = Masker([*known, *inline.quoted], [*suspected, *inline.inputs])
             resources = tuple(changes(before, after, masker, inline))
             side = self._after if new else self._before
-            statements = presentable(statements, side.files, present[-1], masker)
+            statements = located_and_masked(statements, side.files, present[-1], masker)
         result = self._result(*specs, resources, statements, is_compared)
         return replace(result, cluster=Masker().text(present[-1].app.cluster))
 
@@ -177,11 +143,15 @@ class _Comparer:
         if key not in self._shown_inline:
             return SecretValues()
         sides = [
-            (side.apps[key], side.inputs.may_mention(side.apps[key].app.manifest, _A_SECRET))
+            (
+                side.apps[key],
+                side.inputs.may_mention(side.apps[key].app.manifest, _A_SECRET),
+                partial(side.with_sources, side.apps[key]),
+            )
             for side in (self._before, self._after)
             if key in side.apps
         ]
-        return secret_values(sides, partial(uncached.render, self._lab.connection))
+        return secret_values(sides)
 
     def _pass_up(self, secrets: list[Object], inline: SecretValues, spec: AppSpec) -> None:
         owners: list[KindAndKey] = [("Application", spec.parent)] if spec.parent else []
@@ -232,7 +202,7 @@ class _Comparer:
             notes=only(Note, statements),
         )
 
-    def _steady_resources(
+    def _resources_without_random(
         self, old: Rendered | None, new: Rendered | None
     ) -> tuple[Resources, Resources, list[Statement]]:
         """Return the resources of both sides, and notes on what is new on each render."""
@@ -256,11 +226,10 @@ class _Comparer:
         return before, after, notes
 
     def _resources(self, rendered: Rendered | None, render: Render | None = None) -> Resources:
-        if not (rendered and rendered.rewritten):
+        if not (rendered and rendered.submitted):
             return {}
         text = json.dumps(render(rendered) if render else rendered.manifests or ())
-        for (url, _, _), served in rendered.source_map.items():  # a render may quote its URL
-            text = text.replace(served.url, json.dumps(url)[1:-1]) if served.url else text
+        text = with_original_urls(text, rendered.source_map)  # a render may quote its URL
         namespace = application.destination_namespace(rendered.app.manifest)
         return by_key(json.loads(text), namespace, self._is_namespaced)
 

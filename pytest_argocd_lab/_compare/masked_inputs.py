@@ -2,18 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from .._model.application import sources_of
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._model.pipeline import Rendered
 from .._render.inline_inputs import Input, inputs_of, unreadable_texts
-from .._render.secret_inputs import Traced, trace
+from .._render.secret_inputs import Render, Traced, trace
 from .._render.uncached import is_secret
-from .._sources.serving import sources_of
 from .._util import documents, yaml_writer
 from .._util.masking import MASK, SHORTEST, secret_patch_values
 
@@ -67,17 +67,15 @@ class SecretValues:
         )
 
 
-def secret_values(
-    sides: Iterable[tuple[Rendered, bool]], render: Callable[[Object], Sequence[Object]]
-) -> SecretValues:
+def secret_values(sides: Iterable[tuple[Rendered, bool, Render]]) -> SecretValues:
     """Return those of one app, from both sides of a change. What a side cannot tell is secret.
 
-    Each side comes with whether its files could make a Secret.
+    Each side comes with whether its files could make a Secret, and with a way to render it.
     """
     texts: set[str] = set()
     values: dict[Input, list[str | int | float]] = defaultdict(list)
     traces = []
-    for rendered, may_make_a_secret in sides:
+    for rendered, may_make_a_secret, render in sides:
         sources = sources_of(rendered.app.manifest)
         texts.update(secret_patch_values(sources))
         for own, given in inputs_of(sources).items():
@@ -85,8 +83,8 @@ def secret_values(
         if rendered.manifests is None and may_make_a_secret:
             texts.update(unreadable_texts(sources))
             traces.append(Traced())
-        elif rendered.rewritten and any(map(is_secret, rendered.manifests or ())):
-            traces.append(_traced(rendered.rewritten, render))
+        elif rendered.submitted and any(map(is_secret, rendered.manifests or ())):
+            traces.append(_traced(rendered.submitted, render))
         else:
             traces.append(Traced(harmless=frozenset(inputs_of(sources))))
     secret = {own for traced in traces for own in traced.secret}
@@ -96,13 +94,9 @@ def secret_values(
     return SecretValues(frozenset(texts), frozenset().union(*(each.quoted for each in traces)))
 
 
-def _traced(app: Object, render: Callable[[Object], Sequence[Object]]) -> Traced:
-    def render_with(sources: list[Object]) -> Sequence[Object]:
-        field = {"sources": sources} if app["spec"].get("sources") else {"source": sources[0]}
-        return render({**app, "spec": {**app["spec"], **field}})
-
+def _traced(app: Object, render: Render) -> Traced:
     with suppress(LabError):
-        return trace(sources_of(app), render_with)
+        return trace(sources_of(app), render)
     return Traced()
 
 

@@ -29,13 +29,13 @@ def without_random(
     before: Twice, after: Twice
 ) -> tuple[Resources, Resources, dict[ResourceKey, list[str]]]:
     """Return both sides with RANDOM for each such value, and their pointers by resource."""
-    before, after = _with_steady_names(*before), _with_steady_names(*after)
+    before, after = _with_stable_names(*before), _with_stable_names(*after)
     old, new = deepcopy(before[0]), deepcopy(after[0])
     random = defaultdict(list)
     for key in (key for key in old if key in new):
         sides = [[render.get(key, side[0][key]) for render in side] for side in (before, after)]
-        unsteady = {each for one, other in sides for each, _, _ in pointers.differences(one, other)}
-        for pointer in sorted(unsteady):
+        varying = {each for one, other in sides for each, _, _ in pointers.differences(one, other)}
+        for pointer in sorted(varying):
             random[key].append(pointer)
             values = [[pointers.value_at(obj, pointer) for obj in side] for side in sides]
             if not _has_changed(*values):
@@ -69,12 +69,12 @@ def _has_other_tokens(sides: list[list[str]]) -> bool:
     if old[0] != old[1] or new[0] != new[1]:
         return False
     tokens = [list(map(_TOKEN.findall, side)) for side in sides]
-    steady = [Counter(a for a, b in zip(*side, strict=False) if a == b) for side in tokens]
+    stable = [Counter(a for a, b in zip(*side, strict=False) if a == b) for side in tokens]
     seen = [Counter(first) | Counter(second) for first, second in tokens]
-    return old != new or bool(steady[0] - seen[1] and steady[1] - seen[0])
+    return old != new or bool(stable[0] - seen[1] and stable[1] - seen[0])
 
 
-def _with_steady_names(first: Resources, second: Resources) -> Twice:
+def _with_stable_names(first: Resources, second: Resources) -> Twice:
     """Gives a resource whose name is new on each render one key in both."""
     first, second = dict(first), dict(second)
     only_first, only_second = sorted(first.keys() - second), sorted(second.keys() - first)

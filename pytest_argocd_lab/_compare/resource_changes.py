@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from .._model import application
 from .._model.app_sets import public_fields
+from .._model.application import is_app_or_set
 from .._model.comparison import Change, FieldChange, ResourceChange
 from .._model.objects import Object, qualified_kind
-from .._repo.bootstraps import is_app_or_set
 from .._util import pointers, yaml_writer
 from .._util.masking import MASK, Masker
 from .masked_inputs import SecretValues

@@ -8,10 +8,9 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from .._model.application import TRACKING_ID
+from .._model.application import TRACKING_ID, remove_annotations
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig, qualified_kind
-from .._sources.rewrite import remove_annotations
 
 Resources = dict[ResourceKey, Object]
 

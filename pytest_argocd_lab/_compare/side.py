@@ -1,9 +1,10 @@
 """One side of a diff: the apps and sets of a tree, rendered, and what the lab could not read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from .._apps.finding_apps import FoundApps
 from .._client.command_lab import CommandLab
 from .._diagnose.conditions import from_error
 from .._model.errors import LabError
@@ -37,13 +38,19 @@ class Side:
     inputs: Inputs
     with_secrets: Render
     again: Render  # a further render, which is later than the first of both sides
+    with_sources: Callable[[Rendered, list[Object]], Sequence[Object]]  # one with other inputs
+
+    @classmethod
+    def of(cls, found: FoundApps) -> "Side":
+        again = found.renderer.again
+        return cls(found.tree, found.files, found.inventory, found.inputs, again, again, again)
 
     @property
-    def apps(self) -> dict[AppKey, Rendered]:
+    def apps(self) -> Mapping[AppKey, Rendered]:
         return self.inventory.apps
 
     @property
-    def sets(self) -> dict[AppKey, Generated]:
+    def sets(self) -> Mapping[AppKey, Generated]:
         return self.inventory.sets
 
     @property
@@ -65,7 +72,7 @@ class Side:
             return [NotJudged(None, reason, is_whole=True)]
         return list(filter(_is_an_obstacle, statements))
 
-    def doubts(self, key: AppKey) -> list[NotJudged]:
+    def not_judged(self, key: AppKey) -> list[NotJudged]:
         """Return the guesses under which an app was rendered."""
         statements = self.apps[key].statements if key in self.apps else ()
         return list(only(NotJudged, statements))
@@ -74,7 +81,7 @@ class Side:
         """Whether an app or a set of the other side may be here too, in what could not be read."""
         if spec.set and (own := self.sets.get(replace(spec.key, name=spec.set))):
             return any(map(_is_an_obstacle, own.statements))
-        if spec.parent in self.apps:
+        if spec.parent and spec.parent in self.apps:
             return self.apps[spec.parent].manifests is None
         has_unread_files = any(each.may_hide_an_app for each in self.skipped)
         has_unread_apps = any(each.manifests is None for each in self.apps.values())

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from .._model import application
-from .._model.findings import Finding, Stage
+from .._model.findings import Finding, Stage, Statement
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .._model.observed import Observed
@@ -57,7 +57,7 @@ _SECRET_FIELDS = (
 )
 
 
-def without_effect(observed: Observed) -> Iterator[Finding]:
+def without_effect(observed: Observed) -> Iterator[Statement]:
     namespace = application.destination_namespace(observed.app)
     for manifest in observed.manifests:
         key = ResourceKey.of(manifest, observed.cluster, namespace)
@@ -68,11 +68,12 @@ def without_effect(observed: Observed) -> Iterator[Finding]:
                 yield Finding(Stage.OVERRIDE, key, message, _guess(name, _SECRET_FIELDS), (name,))
 
 
-def of_object(manifest: Object, key: ResourceKey | None, version: str) -> Iterator[Finding]:
+def of_object(manifest: Object, key: ResourceKey | None, version: str) -> Iterator[Statement]:
     annotations = dig(manifest, "metadata", "annotations", default={})
     for name, value in annotations.items() if isinstance(annotations, dict) else ():
         for message, fix in _problems(name, str(value), version):
-            yield Finding(Stage.OVERRIDE, key, message, fix, ("metadata", "annotations", name))
+            finding = Finding(Stage.OVERRIDE, key, message, fix, ("metadata", "annotations", name))
+            yield sync_options.as_statement(finding, version)
     labels = dig(manifest, "metadata", "labels", default={})
     for name in (f"{_PREFIX}/{each}" for each in ("sync-wave", "hook", "sync-options")):
         if name in labels and name not in annotations:

@@ -6,14 +6,14 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from .._model import application
-from .._model.findings import FieldPath, Finding, Stage
+from .._model.findings import FieldPath, Finding, Stage, Statement
 from .._model.objects import Object, dig
 from .._model.observed import Observed
 from .._util import pointers
 from . import sync_options
 
 
-def without_effect(observed: Observed) -> Iterator[Finding]:
+def without_effect(observed: Observed) -> Iterator[Statement]:
     spec = observed.app["spec"]
     if spec.get("sources") and dig(spec, "source", "repoURL"):
         message = "spec.source is ignored beside spec.sources."
@@ -29,11 +29,12 @@ def no_effect(field: FieldPath, message: str, fix: str) -> Finding:
     return Finding(Stage.OVERRIDE, None, message, fix, field)
 
 
-def _of_sync_policy(policy: Object, version: str) -> Iterator[Finding]:
+def _of_sync_policy(policy: Object, version: str) -> Iterator[Statement]:
     options = policy.get("syncOptions") or []
     for index, option in enumerate(options):
         if unread := sync_options.why_unread(option, version, on_a_resource=False):
-            yield no_effect(("spec", "syncPolicy", "syncOptions", index), *unread)
+            finding = no_effect(("spec", "syncPolicy", "syncOptions", index), *unread)
+            yield sync_options.as_statement(finding, version)
     if policy.get("managedNamespaceMetadata") and "CreateNamespace=true" not in options:
         yield no_effect(
             ("spec", "syncPolicy", "managedNamespaceMetadata"),
@@ -43,11 +44,11 @@ def _of_sync_policy(policy: Object, version: str) -> Iterator[Finding]:
 
 
 def _of_source(observed: Observed, field: FieldPath, source: Object) -> Iterator[Finding]:
-    if dig(source, "helm", "values") and dig(source, "helm", "valuesObject"):
+    if dig(source, "helm", "values") and dig(source, "helm", "valuesObject") is not None:
         yield no_effect(
             (*field, "helm", "values"),
             "helm.values is discarded whole, because helm.valuesObject is set beside it.",
-            "Move its keys into valuesObject.",
+            "Move its keys into valuesObject, or remove valuesObject if it is empty.",
         )
     images = dig(source, "kustomize", "images", default=[]) if observed.manifests else []
     render = json.dumps(observed.manifests) if images else ""

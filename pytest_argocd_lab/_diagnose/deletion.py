@@ -1,39 +1,63 @@
-"""What --from shows beyond a sync: the Applications that a change deletes or renames."""
+"""What Argo CD deletes when a resource or a whole Application leaves Git."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from .._model import application
 from .._model.findings import Finding, Note, NotJudged, Stage, Statement
 from .._model.keys import AppKey, ResourceKey, argo_key
-from .._model.objects import CRD, dig, qualified_kind
+from .._model.objects import CRD, Object, dig, qualified_kind
 from .._model.pipeline import Rendered
-from .._model.request import Request
-from .._model.results import AppResult
-from .._sync.judging import result_of
-from .._sync.syncing import Synced
 
 _SHOWN = 12
+_TAKES_WITH_IT = {
+    "Namespace": "everything in it",
+    "PersistentVolumeClaim": "its volume's data, unless the volume's reclaim policy is Retain",
+    "PersistentVolume": "its data, unless its reclaim policy is Retain",
+    CRD: "every object of its kind",
+}
+_ABOUT_A_CRD = (
+    " That holds only if it bears the app's tracking label or annotation. Argo CD puts none on a "
+    "CRD, but a chart may."
+)
 
 
-def doubts(earlier: Synced, title: str) -> list[Statement]:
+def losses(
+    app: Object, removed: Mapping[ResourceKey, Object], staying: Collection[ResourceKey]
+) -> Iterator[Finding]:
+    """Yield a finding for each removal that destroys data.
+
+    `staying` has what any app still puts on that cluster.
+    """
+    when = (
+        "The next sync" if (application.automated(app) or {}).get("prune") else "A sync with prune"
+    )
+    for key, obj in removed.items():
+        is_kept = key in staying or "Prune=false" in application.annotation(
+            obj, application.SYNC_OPTIONS
+        )
+        if key.qualified_kind in _TAKES_WITH_IT and not is_kept:
+            message = f"{when} deletes it, and with it {_TAKES_WITH_IT[key.qualified_kind]}."
+            message += _ABOUT_A_CRD * (key.qualified_kind == CRD)
+            fix = "To keep it, give it the sync option Prune=false in a change of its own first."
+            yield Finding(Stage.PRUNE, key, message, fix)
+
+
+def may_lose_data(before: Mapping[AppKey, Rendered], after: Mapping[AppKey, Rendered]) -> bool:
+    def holders(app: Rendered) -> set[ResourceKey]:
+        namespace = application.destination_namespace(app.app.manifest)
+        keys = (ResourceKey.of(obj, namespace=namespace) for obj in app.manifests or ())
+        return {key for key in keys if key.qualified_kind in _TAKES_WITH_IT}
+
+    return any(holders(before[key]) - holders(after[key]) for key in before.keys() & after.keys())
+
+
+def unknown_pruning(earlier: Object, title: str) -> tuple[Statement, ...]:
     """Return what the lab cannot know of an app whose earlier commit did not sync."""
-    if application.phase(earlier.app) == "Succeeded":
-        return []
-    state = application.state_line(earlier.app)
-    return [
-        NotJudged(None, f"what the change would prune: at {title} the app did not sync ({state})")
-    ]
-
-
-def removed_apps(
-    before: Sequence[Rendered], after: Sequence[Rendered], request: Request
-) -> Iterator[AppResult]:
-    staying = {each.app.key for each in after}
-    earlier = {each.app.key for each in before}
-    newcomers = [each for each in after if each.app.key not in earlier]
-    for old in (each for each in before if each.app.key not in staying):
-        statement = about_removal(old, newcomers)
-        yield result_of(old, [statement], request, is_removed=True)
+    if application.phase(earlier) == "Succeeded":
+        return ()
+    state = application.state_line(earlier)
+    reason = f"what the change would prune: at {title} the app did not sync ({state})"
+    return (NotJudged(None, reason),)
 
 
 def about_removal(old: Rendered, newcomers: Sequence[Rendered]) -> Statement:

@@ -24,6 +24,18 @@ _KNOWN = [
         r"app path does not exist",
         "Correct the path; it is relative to the repo's root.",
     ),
+    (
+        "generation",
+        r"cannot get digest for revision .* not found",
+        "Name a tag that the registry has. An oci:// URL must end with the chart's name, since "
+        "Argo CD ignores `chart` beside it.",
+    ),
+    (
+        "generation",
+        r"no repository definition for http:",
+        "Argo CD adds only a dependency's https:// and oci:// repositories. Use such a URL, or "
+        "commit the dependency to the chart's charts folder.",
+    ),
     ("generation", r"[Uu]nable to resolve", "Name a branch, tag or commit that the repo has."),
     (
         "generation",
@@ -58,6 +70,11 @@ _KNOWN = [
         r"is forbidden: [Uu]ser",
         "Grant the verb to that service account in a Role. If production has the Role already, "
         "give it to `check` with --apply FILE.",
+    ),
+    (
+        "permission",
+        r"in namespace .* is not permitted to use project",
+        "Add the app's namespace to the project's sourceNamespaces, or move the app to Argo CD's.",
     ),
     (
         "permission",

@@ -1,10 +1,13 @@
 """Which sync option each version of Argo CD reads, and where. It skips any other in silence."""
 
+import re
 from difflib import get_close_matches
 
 from .._model.application import SYNC_OPTIONS
+from .._model.findings import Finding, NotJudged, Statement
 from .._model.version import Version
 
+LAST_LINE_READ = "3.5"  # the lab's tables of options, annotations and generators end here
 _NEVER = None
 # Each option, and the release from which it counts on an Application and on a resource.
 _READ_SINCE: dict[str, tuple[str | None, str | None]] = {
@@ -58,6 +61,18 @@ def why_unread(option: str, version: str, on_a_resource: bool) -> tuple[str, str
     elif on_a_resource:
         fix = "Put it into the Application's syncPolicy.syncOptions."
     return f"On {place}, the sync option {option} counts {when}.", fix
+
+
+def is_past_the_tables(version: str) -> bool:
+    return Version(Version(version).line) > LAST_LINE_READ
+
+
+def as_statement(finding: Finding, version: str) -> Statement:
+    """A version that is newer than the tables may read a word that they do not have."""
+    if not (is_past_the_tables(version) and re.search(r"knows no|counts never", finding.message)):
+        return finding
+    reason = f"the lab's tables end at Argo CD {LAST_LINE_READ}. Up to there: {finding.message}"
+    return NotJudged(finding.resource, f"{reason} {finding.fix}".strip())
 
 
 def is_at_least(version: str, release: str | None) -> bool:

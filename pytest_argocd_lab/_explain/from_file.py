@@ -1,23 +1,26 @@
 """`argocd-lab explain`: a Helm value of the user's own Application. It never syncs."""
 
-from .._client.connection import Connection
+from functools import partial
+
+from .._apps import entry_points, rendered_settings
+from .._client.command_lab import CommandLab
 from .._client.known_secrets import masker_for
-from .._client.workspace import Workspace
 from .._model import application
 from .._model.errors import LabError
 from .._model.findings import Finding, Note, Statement
 from .._model.objects import Object
 from .._model.pipeline import Declared, Tree
-from .._model.settings import Settings
+from .._model.request import Request
 from .._render.renderer import stored_fields
+from .._repo import production_settings
 from .._repo.application_shapes import applications_among
 from .._repo.repository import Repository
-from .._sources.rewrite import rewrite, with_dry_source
-from .._sources.serving import SourceOptions, Sources, sources_of
-from .._state import lifetime
+from .._sources import rewrite
+from .._sources.serving import Sources
 from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
 from .helm_value import explain_value
+from .served_preview import ServedPreview
 
 
 def choose_app(tree: Tree, origin: str, name: str | None) -> Declared:
@@ -33,33 +36,38 @@ def choose_app(tree: Tree, origin: str, name: str | None) -> Declared:
 def explain(
     declared: Declared,
     key: str,
+    lab: CommandLab,
     repository: Repository,
     tree: Tree,
-    options: SourceOptions,
-    settings: Settings,
+    request: Request,
 ) -> Object:
-    with lifetime.temporary(settings) as folder:
-        workspace = Workspace(Connection(folder), repository.root)
-        sources = Sources(workspace, repository, tree, options)
-        sources.guess_from([with_dry_source(declared.manifest)["spec"]])
-        # The preview pulls a chart from this machine, which cannot reach a server inside kind.
-        is_local = settings.backend == "embedded"
-        source_map = sources.map(
-            s for s in sources_of(declared.manifest) if is_local or application.is_git(s)
-        )
-        remarks = [_text(each) for served in source_map.values() for each in served.statements]
-        if any(served.url is None for served in source_map.values()):
-            raise LabError(Masker().text(" ".join(remarks)))
-        app, _ = rewrite(declared.manifest, source_map)
-        try:
-            app["spec"], unknown = stored_fields(workspace.connection, app)
-        except ApiError as error:
-            raise LabError(Masker(secrets_in(app)).text(str(error))) from None
-        masker = masker_for(workspace, app)
-        answer = explain_value(workspace, app, key, masker, declared.file)
-        answer["notes"] += [f"Argo CD has no field {path}, and drops it." for path in unknown]
-        answer["notes"] += map(masker.text, remarks)
-        return answer
+    app = application.with_dry_source(declared.manifest)
+    sources = Sources(lab, repository, tree, request.sources).with_guesses([app["spec"]])
+    readings = [*rendered_settings.of_files(sources), *request.named_settings]
+    settings = production_settings.merged(readings)
+    lab.configure(settings.argocd_cm, settings.params)
+    lab.install(request.applied)
+    source_map = sources.map(application.sources_of(app))
+    served = source_map.values()
+    remarks = [
+        _text(s) for source in served for s in (*source.statements, source.if_unresolved) if s
+    ]
+    if any(source.url is None or source.if_unresolved for source in served):
+        raise LabError(Masker().text(" ".join(remarks)))
+    try:
+        spec, unknown = stored_fields(lab.connection, rewrite.with_served_sources(app, {})[0])
+    except ApiError as error:
+        raise LabError(Masker(secrets_in(app)).text(str(error))) from None
+    app = {**app, "spec": spec}
+    as_served = rewrite.with_served_sources(app, source_map)[0]
+    masker = masker_for(lab.workspace, as_served, also=request.sources.as_secrets, served=served)
+    elsewhere = [obj.manifest for obj in tree.elsewhere]
+    instances = entry_points.instances([obj.manifest for obj in tree.objects], elsewhere)
+    new_preview = partial(ServedPreview, sources, entry_points.key_of(app, instances), app, masker)
+    answer = explain_value(new_preview, app, key, masker, declared.file)
+    answer["notes"] += [f"Argo CD has no field {path}, and drops it." for path in unknown]
+    answer["notes"] += map(masker.text, [*remarks, *lab.gateway.remote.notices()])
+    return answer
 
 
 def _text(statement: Statement) -> str:

@@ -3,9 +3,9 @@
 import base64
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
-from .._client.workspace import Workspace
 from .._model import application
 from .._model.errors import LabError
 from .._model.objects import Object
@@ -26,12 +26,16 @@ _PROBE = """{{- $found := pick .Values %s }}
 
 
 def explain_value(
-    workspace: Workspace, app: Object, text: str, masker: Masker, origin: str | None = None
+    new_preview: Callable[[], Preview],
+    app: Object,
+    text: str,
+    masker: Masker,
+    origin: str | None = None,
 ) -> Object:
     key = helm_keys.parse(text)
     answers = []
     for index in range(len(application.sources(app["spec"]))):
-        with Preview(workspace, app) as preview:
+        with new_preview() as preview:
             if answer := _explain_source(preview, preview.sources[index], key, origin):
                 answers.append({**answer, "source": index})
     if not answers:
@@ -44,7 +48,7 @@ def explain_value(
     if len(answers) > 1:
         answer["notes"].append("The app has several charts. This is the first that has the key.")
     top_value, holders = answer.pop("top_value"), [answer, *answer["layers"]]
-    with Preview(workspace, app) as preview:
+    with new_preview() as preview:
         _only_chart(preview, source := preview.sources[answer.pop("source")])
         secret = secret_parts(preview, source, key, top_value, [each["value"] for each in holders])
     pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in key)
@@ -124,7 +128,7 @@ def _install_probe(chart: Path, names: list[str]) -> None:
 
 
 def _merged_values(preview: Preview) -> Object:
-    message = " ".join(entry["message"] for entry in application.errors(preview.compare()))
+    message = preview.render_error()
     if not (match := re.search(r"argocd-lab<([A-Za-z0-9+/=]*)>", message)):
         cause = preview.masked(message)
         raise LabError(f"The chart does not render, so no value is decided: {cause}")

@@ -6,7 +6,7 @@ from .._client.handle import Handle
 from .._model import application
 from .._model.errors import LabError
 from .._model.objects import Object, dig
-from .._render.preview import Preview, rendered
+from .._render.preview import CopyPreview, rendered
 from .._util import pointers
 from .._util.masking import Masker
 from .helm_value import EXPLANATION_FORMAT
@@ -66,7 +66,7 @@ def _without_overrides(handle: Handle, app: Object) -> list[Object] | None:
         dig(source, *each) for source in application.sources(app["spec"]) for each in settings
     ):
         return None
-    with Preview(handle.workspace, app) as preview:
+    with CopyPreview(handle.workspace, app) as preview:
         for source in preview.sources:
             for tool, name in settings:
                 dig(source, tool, default={}).pop(name, None)

@@ -1,6 +1,7 @@
 """Copying the user's files into a lab repo. It only ever reads the original."""
 
 import os
+import posixpath
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,14 +60,19 @@ def check_size(root: Path, names: Sequence[str]) -> None:
         raise LabError(f"{root} holds {size >> 20} MiB, and the limit is {MAX_BYTES >> 20}. {fix}")
 
 
+def not_behind_a_link(root: Path, names: Sequence[str]) -> list[str]:
+    """Return the names but for those in a folder that has become a link since git listed them."""
+    inside = root.resolve()
+    folders = {posixpath.dirname(name) for name in names}
+    real = {folder for folder in folders if (root / folder).resolve() == inside / folder}
+    return [name for name in names if posixpath.dirname(name) in real]
+
+
 def copy(root: Path, names: Sequence[str], target: Path) -> None:
     """A link is copied as a link, so its target outside the repo is never read."""
     check_size(root, names)
-    inside = root.resolve()
-    for name in names:
+    for name in not_behind_a_link(root, names):
         source, destination = root / name, target / name
-        if source.parent.resolve() != inside / Path(name).parent:  # a folder has become a link
-            continue
         destination.parent.mkdir(parents=True, exist_ok=True)
         remove(destination, within=target)
         try:

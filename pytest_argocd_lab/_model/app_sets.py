@@ -31,6 +31,11 @@ def git_generators(spec: Object) -> list[Object]:
     return [entry["git"] for entry in generators(spec) if isinstance(entry.get("git"), dict)]
 
 
+def generator_source(git: Object) -> Object:
+    """Return what a Git generator reads, spelt as the source of an Application."""
+    return {"repoURL": git.get("repoURL"), "targetRevision": git.get("revision")}
+
+
 def error(app_set: Object) -> Object:
     """Return the condition of its error, which is empty if it has none."""
     found = condition(app_set, "ErrorOccurred")

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from copy import deepcopy
 from typing import Any
 
 from .objects import Object, dig
@@ -20,6 +21,10 @@ FAILED = ("Failed", "Error")
 
 def is_argo(obj: Object, kind: str) -> bool:
     return obj.get("kind") == kind and str(obj.get("apiVersion")).startswith("argoproj.io/")
+
+
+def is_app_or_set(obj: Object) -> bool:
+    return is_argo(obj, "Application") or is_argo(obj, "ApplicationSet")
 
 
 def cluster_of(app: Object) -> str:
@@ -73,6 +78,26 @@ def sources(holder: Object) -> list[Object]:
     """Return the sources of a spec, or of its copy in the status. `sources` beats `source`."""
     single = holder.get("source") or {}
     return holder.get("sources") or ([single] if single.get("repoURL") else [])
+
+
+def with_dry_source(original: Object) -> Object:
+    """Return the app with its hydrator's dry source as its source, which renders the same."""
+    spec = dict(original["spec"])
+    if not isinstance(dry := dig(spec, "sourceHydrator", "drySource"), dict):
+        return original
+    for key in ("sourceHydrator", "sources"):
+        spec.pop(key, None)
+    return {**original, "spec": {**spec, "source": dry}}
+
+
+def sources_of(app: Object) -> list[Object]:
+    """Return the sources that an Application renders."""
+    return sources(with_dry_source(app)["spec"])
+
+
+def with_sources(app: Object, new: list[Object]) -> Object:
+    field = {"sources": new} if app["spec"].get("sources") else {"source": new[0]}
+    return {**app, "spec": {**app["spec"], **field}}
 
 
 def value_files(spec: Object, source: Object) -> list[tuple[Object, str]]:
@@ -178,6 +203,20 @@ def without_empties(data: Any) -> Any:
         return data
     pruned = {key: without_empties(value) for key, value in data.items()}
     return {key: value for key, value in pruned.items() if value}
+
+
+def without_tracking(rendered: Object) -> Object:
+    """Return a rendered object without the marks of the app that rendered it."""
+    obj = deepcopy(rendered)
+    remove_annotations(obj, TRACKING_ID)
+    dig(obj, "metadata", "labels", default={}).pop(INSTANCE_LABEL, None)
+    return obj
+
+
+def remove_annotations(app: Object, *names: str) -> None:
+    annotations = dig(app, "metadata", "annotations")
+    for name in names if isinstance(annotations, dict) else ():
+        annotations.pop(name, None)
 
 
 def _text(value: Any) -> str | None:

@@ -30,6 +30,8 @@ class Login:
     url: str
     username: str
     password: str = field(repr=False)
+    ssh_key: str = field(default="", repr=False)
+    known_hosts: str = ""  # with none, those of the user's ~/.ssh count
 
     def covers(self, url: str) -> bool:
         own, other = (

@@ -1,6 +1,6 @@
 """What a search of one tree has found."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .findings import Statement
@@ -11,15 +11,15 @@ from .pipeline import AppSpec, Generated, Rendered, Skipped
 KindAndKey = tuple[str, AppKey]  # an app and a set may share a name
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inventory:
-    apps: dict[AppKey, Rendered] = field(default_factory=dict)
-    unrendered: dict[AppKey, AppSpec] = field(default_factory=dict)  # no change reaches these
-    sets: dict[AppKey, Generated] = field(default_factory=dict)
-    objects: list[Object] = field(default_factory=list)  # all that charts and overlays render
-    skipped: list[Skipped] = field(default_factory=list)
-    statements: dict[KindAndKey, list[Statement]] = field(default_factory=lambda: defaultdict(list))
+    apps: Mapping[AppKey, Rendered] = field(default_factory=dict)
+    unrendered: Mapping[AppKey, AppSpec] = field(default_factory=dict)  # no change reaches these
+    sets: Mapping[AppKey, Generated] = field(default_factory=dict)
+    objects: tuple[Object, ...] = ()  # all that charts and overlays render
+    skipped: tuple[Skipped, ...] = ()
+    statements: Mapping[KindAndKey, tuple[Statement, ...]] = field(default_factory=dict)
 
     @property
     def specs(self) -> dict[AppKey, AppSpec]:
-        return {key: each.app for key, each in self.apps.items()} | self.unrendered
+        return {**{key: rendered.app for key, rendered in self.apps.items()}, **self.unrendered}

@@ -2,14 +2,17 @@
 
 import re
 
+from .urls import ALIASES_FOR_GIT
+
 _OUT_OF_REACH = re.compile(
     r"dial (tcp|udp)|no such host|[Cc]ould not resolve host|unable to (access|connect|look up)"
     r"|proxyconnect|x509: |[Nn]etwork is unreachable|TLS handshake timeout"
+    r"|(status code|returned error|unexpected status.*?):? 424|Failed Dependency"
 )
 _NEEDS_A_LOGIN = re.compile(
     r"authentication required|[Rr]epository not found|could not read Username|SSH agent|ssh: "
     r"|401 Unauthorized|403 Forbidden|status code 40[13]|known_hosts|basic credential not found"
-    r"|authorization failed|[Uu]nauthorized"
+    r"|authorization failed|[Uu]nauthorized|returned error: 40[13]"
 )
 _WRAPPING = re.compile(
     r"# Warning: .*\n|Failed to load target state: |error generating manifests: "
@@ -29,22 +32,23 @@ def clean_message(message: str) -> str:
     return _COMMAND.sub(r"\1 \2 failed", _WRAPPING.sub("", message)).strip()
 
 
-def why_unreadable(message: str, url: str | None = None) -> str | None:
-    """Says why a source is out of the lab's reach and what to do, without the socket's error."""
-    if _NEEDS_A_LOGIN.search(message):
-        advice = "it asks for a login. Give it one with --credentials"
-    elif _OUT_OF_REACH.search(message):
-        advice = "it cannot be reached from here. Run `check` where it can"
-    else:
+def why_unreadable(message: str) -> str | None:
+    """Say why a source is out of the lab's reach and what to do, without the socket's error."""
+    lacks_a_login = bool(_NEEDS_A_LOGIN.search(message))
+    if not (lacks_a_login or _OUT_OF_REACH.search(message)):
         return None
-    if not url and (
-        named := re.search(r"(?:https?|oci|ssh|git)://[^\s\"'`?\\]+|git@[^\s\"'`]+", message)
-    ):
-        url = re.sub(r"/(info/refs|index\.yaml).*|[:.,/]+$", "", named[0])
-    source = f" ({url})" if url else ""
-    if re.search(r"kustomize build|helm (repo|dependency)", message):  # --map is for an app's own
-        return f"the lab cannot read a remote source{source}: {advice}."
-    return (
-        f"the lab cannot read a remote source{source}: {advice}, or serve a copy with --map "
-        "URL=DIR."
-    )
+    for start, alias in ALIASES_FOR_GIT.items():
+        message = message.replace(alias, start)
+    named = re.search(r"(?:https?|oci|ssh|git)://[^\s\"'`?\\]+|git@[^\s\"'`]+", message)
+    url = re.sub(r"/(info/refs|index\.yaml).*|[:.,/]+$", "", named[0]) if named else ""
+    return unreadable(url, lacks_a_login)
+
+
+def unreadable(url: str, lacks_a_login: bool) -> str:
+    advice = "it cannot be reached from here. Run `check` where it can"
+    if lacks_a_login:
+        advice = "it asks for a login. Give it one with --credentials"
+    elif own := re.search(r"(?<=[/@])(localhost|127\.[\d.]+):\d+", url):
+        advice = f"it is on this machine. If it runs, pass --lab-allow-host {own[0]}"
+    source = f"a remote source ({url})" if url else "a remote source"
+    return f"the lab cannot read {source}: {advice}, or serve a copy with --map URL=DIR."

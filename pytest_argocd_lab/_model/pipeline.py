@@ -1,15 +1,16 @@
-"""What the steps of a check hand to each other."""
+"""What the steps of a command hand to each other."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum, auto
 from pathlib import Path
 from typing import Any
 
-from .application import cluster_of
+from .application import cluster_of, destination_namespace
 from .config import Cluster
 from .findings import FieldPath, Location, Statement
 from .keys import AppKey
-from .objects import Object
+from .objects import Object, dig
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,29 @@ class Bootstrap:
     other_values: tuple[str, ...] = ()  # a chart's values files beside its own
 
 
+class Basis(IntEnum):
+    """How the lab has learnt some of Argo CD's settings. A later one beats an earlier one."""
+
+    CHART_VALUES = auto()  # it read `configs.cm` and `configs.params`, and rendered nothing
+    OVERLAY_FILES = auto()  # it read the files of an overlay that it could not render
+    CONFIG_MAP = auto()
+    FOLDER_RENDER = auto()
+    APP_RENDER = auto()
+    FLAG = auto()
+
+
+@dataclass(frozen=True)
+class SettingsReading:
+    """What one file says of argocd-cm and argocd-cmd-params-cm."""
+
+    file: str
+    basis: Basis
+    data: Mapping[str, Mapping[str, str]]  # by the name of the ConfigMap
+    # With either, a render can tell better.
+    folder: str | None = None
+    app: Object | None = None
+
+
 @dataclass(frozen=True)
 class Tree:
     """One state of the user's repo."""
@@ -57,6 +81,7 @@ class Tree:
     objects: tuple[Declared, ...] = ()  # of the plain files in the paths that are checked
     bootstraps: tuple[Bootstrap, ...] = ()  # the charts and overlays there that make apps
     elsewhere: tuple[Declared, ...] = ()  # Argo CD's projects, clusters and settings in the repo
+    settings: tuple[SettingsReading, ...] = ()  # as the repo's files have them
     skipped: tuple[Skipped, ...] = ()
     absent_submodules: tuple[str, ...] = ()  # not checked out, so their files are missing
 
@@ -84,6 +109,12 @@ class AppSpec:
         return str(self.manifest["spec"].get("project") or "default")
 
 
+def child_key(parent: AppSpec, child: Object) -> AppKey:
+    identity = dig(child, "metadata", default=child)
+    namespace = identity.get("namespace") or destination_namespace(parent.manifest)
+    return AppKey(parent.key.instance, namespace or parent.key.namespace, identity["name"])
+
+
 @dataclass(frozen=True)
 class Generated:
     """An ApplicationSet, and what its controller made of it. `spec` holds the set's manifest."""
@@ -95,12 +126,18 @@ class Generated:
 
 @dataclass(frozen=True)
 class Served:
-    """What the lab serves for one source. With no URL it cannot, and the statements say why."""
+    """What the lab serves for one source. With no URL it cannot, and the statements say why.
+
+    The URL and the revision are the source's own, unless the gateway cannot answer for those.
+    """
 
     url: str | None
     revision: str
     is_work_tree: bool = False
     statements: tuple[Statement, ...] = ()
+    if_unresolved: Statement | None = None  # the repo has no such revision, unless it is a range
+    git_dir: Path | None = None  # of a local repo: the lab's copy
+    root: Path | None = None  # and its files
 
 
 # By a source's URL, chart and revision. Argo CD itself reads a source that has no entry.
@@ -118,11 +155,11 @@ class Rewrite:
 class Rendered:
     app: AppSpec
     source_map: SourceMap
-    # The Application as the lab runs it. None if it cannot, and the statements say why.
-    rewritten: Object | None
+    # The Application as Argo CD gets it. None if it cannot, and the statements say why.
+    submitted: Object | None
     rewrites: tuple[Rewrite, ...] = ()
     statements: tuple[Statement, ...] = ()
     manifests: tuple[Object, ...] | None = None  # None if the render failed. Secret data is hidden
     error: str | None = None  # why the render failed
-    stored_spec: Object | None = None  # the rewritten spec once Argo CD has written it back
+    stored_spec: Object | None = None  # the submitted spec once Argo CD has written it back
     is_deterministic: bool = False  # each render is sure to give the same

@@ -38,6 +38,7 @@ class Record:
     kubectl: str
     argocd: str | None = None  # None: fetched on first use
     has_server: bool = False  # a real cluster has an argocd-server pod of the lab's
+    has_schemas: bool = True  # the CRDs are upstream's, and so refuse an unknown field
     tools: dict[str, str] = field(default_factory=dict)  # name to version
     unmet_needs: dict[str, str] = field(default_factory=dict)  # need to reason
     notices: list[str] = field(default_factory=list)

@@ -1,15 +1,16 @@
-"""What the user asks of a check."""
+"""What the user asks of `check`, `diff`, `upgrade` or `explain`."""
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from .._sources.serving import SourceOptions
-from .config import Config
+from .config import Config, Login
 from .errors import LabError
 from .findings import Finding, Stage
 from .objects import Object
+from .pipeline import SettingsReading
 from .results import Shard
 
 
@@ -44,10 +45,25 @@ def parse_shard(text: str) -> Shard:
 
 
 @dataclass(frozen=True)
+class SourceOptions:
+    """How the user wants sources to be read."""
+
+    work_tree_revisions: Collection[str] = ("", "HEAD", "main")
+    local_copies: Mapping[str, Path] = field(default_factory=dict)  # by URL
+    logins: tuple[Login, ...] = ()
+
+    @property
+    def as_secrets(self) -> list[Object]:
+        """The logins, in a form from which a masker learns them."""
+        return [{"password": login.password} for login in self.logins if login.password]
+
+
+@dataclass(frozen=True)
 class Request:
     sources: SourceOptions = field(default_factory=SourceOptions)
     config: Config = field(default_factory=Config)
     applied: tuple[Object, ...] = ()  # what production has already
+    named_settings: tuple[SettingsReading, ...] = ()  # those of --argocd-cm
     ignored: tuple[IgnoreRule, ...] = ()
     patience: float = 60  # the seconds without a change after which a sync is given up
     is_strict: bool = False

@@ -19,6 +19,7 @@ class Settings:
     kustomize: str | None = None  # likewise
     timing: str = "fast"
     sandbox: bool = True
+    allowed_hosts: list[str] = field(default_factory=list)  # of this machine, each as host:port
     context: str | None = None
     kubeconfig: str | None = None  # where to read the context from
     cluster_name: str | None = None
@@ -28,12 +29,22 @@ class Settings:
     # The lab that proves a version, and so needs no proof itself.
     is_canary: bool = False
     is_experiment: bool = False  # it mixes the programs of two versions, which may well fail
-    # Only `check` sets these.
+    # Only `check`, `diff`, `upgrade` and `explain` set these.
     argocd_namespace: str = "argocd"
     argocd_cm: dict[str, str] = field(default_factory=dict)
+    argocd_params: dict[str, str] = field(default_factory=dict)  # of argocd-cmd-params-cm
     plugins: list[dict[str, Any]] = field(default_factory=list)  # each a ConfigManagementPlugin
     # The lab starts as one that only renders, and passes over what it cannot run.
     for_check: bool = False
     only_renders: bool = False  # nothing is ever synced
     only_installs: bool = False  # no sync updates what an earlier sync has made
     warm_stamp: str | None = None  # of a warm lab: all else that has to be the same for its reuse
+
+    @property
+    def keeps_argocd_apart(self) -> bool:
+        """Whether Argo CD's own objects live in an API server of their own.
+
+        The apps then sync to another cluster, in which they may write to Argo CD's namespace with
+        no effect: a child app, a project or an argocd-cm that they create is only data there.
+        """
+        return self.for_check and self.backend == "embedded" and not self.only_renders

@@ -1,7 +1,8 @@
 from __future__ import annotations
 
-import re
 from functools import total_ordering
+
+import packaging.version
 
 from .errors import LabError
 
@@ -11,11 +12,11 @@ class Version:
     """A release number. It compares with others, with "3.2" and with (3, 2); both mean 3.2.0."""
 
     def __init__(self, text: str) -> None:
-        match = re.fullmatch(r"[vV]?(\d+)(?:\.(\d+))?(?:\.(\d+))?(?:-rc(\d+))?(?:\+.*)?", text)
-        if not match:
-            raise LabError(f"{text!r} is not a version. Write it like 3.4.3.")
-        self.major, self.minor, self.patch = (int(part or 0) for part in match.groups()[:3])
-        self._candidate = int(match[4]) if match[4] else None
+        try:
+            self._number = packaging.version.Version(text.partition("+")[0])
+        except packaging.version.InvalidVersion:
+            raise LabError(f"{text!r} is not a version. Write it like 3.4.3.") from None
+        self.major, self.minor, self.patch = (*self._number.release, 0, 0)[:3]
 
     @property
     def line(self) -> str:
@@ -23,28 +24,24 @@ class Version:
         return f"{self.major}.{self.minor}"
 
     def __str__(self) -> str:
-        suffix = "" if self._candidate is None else f"-rc{self._candidate}"
+        suffix = "-{}{}".format(*self._number.pre) if self._number.pre else ""
         return f"{self.major}.{self.minor}.{self.patch}{suffix}"
 
     def __repr__(self) -> str:
         return f"Version('{self}')"
 
     def __hash__(self) -> int:
-        return hash(str(self))
+        return hash(self._number)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Version | str | tuple):
             return NotImplemented
-        return self._rank() == _coerce(other)._rank()
+        return self._number == _coerce(other)._number
 
     def __lt__(self, other: Version | str | tuple[int, ...]) -> bool:
         if not isinstance(other, Version | str | tuple):
             return NotImplemented
-        return self._rank() < _coerce(other)._rank()
-
-    def _rank(self) -> tuple[float, ...]:
-        candidate = float("inf") if self._candidate is None else self._candidate
-        return (self.major, self.minor, self.patch, candidate)
+        return self._number < _coerce(other)._number
 
 
 def _coerce(value: Version | str | tuple[int, ...]) -> Version:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from .._api.diagnosis import diagnose_app
 from .._api.lab import Lab
 from .._client.handle import Handle
 from .._client.known_secrets import masker_for
@@ -16,7 +17,6 @@ from .._model.findings import NotJudged, findings_by_stage, only
 from .._model.objects import Object
 from .._model.results import AppReport
 from .._output import app_text
-from .._sync.judging import diagnose_app
 from .._teach.material import material
 from .._util.masking import Masker
 

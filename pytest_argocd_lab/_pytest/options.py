@@ -81,6 +81,7 @@ def settings(config: pytest.Config) -> Settings:
         binary=binary,
         kubernetes=value(config, "kubernetes_version"),
         sandbox=not value(config, "lab_no_sandbox"),
+        allowed_hosts=value(config, "lab_allow_host"),
         context=value(config, "lab_context"),
         kubeconfig=of_pytest_kind("kubeconfig"),
         cluster_name=of_pytest_kind("cluster_name"),

@@ -1,13 +1,15 @@
-"""A copy of an Application and its repos that Argo CD renders and never syncs."""
+"""An Application whose sources can be edited, which Argo CD renders and never syncs."""
 
 import json
 import re
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
 
+from .._client.connection import Connection
 from .._client.handle import Handle
 from .._client.known_secrets import masker_for
-from .._client.repo import MAIN, Repo, Snapshot
+from .._client.repo import MAIN, Repo, snapshot_of
 from .._client.sandboxed_helm import SandboxedHelm
 from .._client.workspace import Workspace
 from .._model import application
@@ -21,27 +23,36 @@ from .._util.masking import Masker
 from . import uncached
 
 
-class Preview:
-    def __init__(self, workspace: Workspace, app: Object) -> None:
-        self._workspace, self._original = workspace, app
-        self.original_name: str = app["metadata"]["name"]
-        self.name = workspace.unique("preview")
-        self.sources = _with_build_variables(app)
-        self._destination = app["spec"]["destination"]
-        self._repos: dict[tuple[str, str], Repo] = {}
-        self._handle: Handle | None = None
-        for index, source in enumerate(self.sources):
-            self._copy(source, application.compared_revision(app, index))
+class Preview(ABC):
+    def __init__(
+        self, lab: Connection, name: str, original_name: str, sources: list[Object], masker: Masker
+    ) -> None:
+        self.name, self.original_name, self.sources = name, original_name, sources
+        self._lab, self._masker = lab, masker
+        self._trees: dict[tuple[str, str], Path] = {}  # by URL and revision
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._workspace.kube.delete(APPLICATION, self.name, self._workspace.connection.namespace)
+    def __exit__(self, *_: object) -> None:  # noqa: B027 (there may be nothing to remove)
+        pass
+
+    @abstractmethod
+    def render_error(self) -> str:
+        """Publish the edits, and return why they do not render."""
+
+    @abstractmethod
+    def manifests_with_secret_data(self) -> list[Object]:
+        """Return the render. Only on the embedded backend can the lab undo Argo CD's hiding."""
+
+    @abstractmethod
+    def _new_repo(self) -> tuple[str, Path]:
+        """Return the URL and the work tree of an empty repo, whose branch is main."""
 
     def tree(self, source: Object) -> Path | None:
         """Return the copy of a source's repo, which may be edited. A remote source has none."""
-        return next((r.path for r in self._repos.values() if r.url == source["repoURL"]), None)
+        url, _, revision = application.source_key(source)
+        return self._trees.get((url, revision))
 
     def inside(self, source: Object, path: str) -> Path | None:
         """Return a path in the source's copy, unless it or a link in it leads out of that."""
@@ -61,7 +72,7 @@ class Preview:
 
     def adopt_chart(self, source: Object) -> None:
         """Turns a chart from a Helm repository into a folder that may be edited."""
-        repo = self._repos["", source["chart"]] = self._workspace.new_repo()
+        repo_url, work_tree = self._new_repo()
         url, chart = source["repoURL"], source.pop("chart")
         where = (
             [f"--repo={url}", "--", chart]
@@ -70,19 +81,46 @@ class Preview:
         )
         options = [
             "--untar",
-            f"--untardir={repo.path}",
+            f"--untardir={work_tree}",
             f"--version={source.get('targetRevision', '')}",
         ]
         try:
             with locations.temporary_folder() as home:
-                SandboxedHelm(self._workspace.connection, home, repo.path)("pull", *options, *where)
+                SandboxedHelm(self._lab, home, work_tree)("pull", *options, *where)
         except LabError as error:
             message = f"The lab cannot read the chart {chart} from {url}: {error}"
             raise LabError(Masker().text(message)) from None
-        folder = next(path.parent.name for path in repo.path.glob("*/Chart.yaml"))
-        source.update(repoURL=repo.url, targetRevision=MAIN, path=folder)
+        folder = next(path.parent.name for path in work_tree.glob("*/Chart.yaml"))
+        source.update(repoURL=repo_url, targetRevision=MAIN, path=folder)
 
-    def compare(self) -> Object:
+    def masked(self, message: str) -> str:
+        return self._masker.text(clean_message(message))
+
+    def _does_not_render(self, message: str) -> LabError:
+        return LabError(f"The source does not render: {self.masked(message)}")
+
+
+class CopyPreview(Preview):
+    """For a test's app, which stays as it is: a second app that reads copies of its repos."""
+
+    def __init__(self, workspace: Workspace, app: Object) -> None:
+        names = workspace.unique("preview"), app["metadata"]["name"]
+        masker = masker_for(workspace, app)
+        super().__init__(workspace.connection, *names, _with_build_variables(app), masker)
+        self._workspace, self._destination = workspace, app["spec"]["destination"]
+        self._repos: list[Repo] = []
+        self._copies: dict[tuple[str, str], str] = {}  # the copy's URL for a URL and a revision
+        self._handle: Handle | None = None
+        for index, source in enumerate(self.sources):
+            self._copy(source, application.compared_revision(app, index))
+
+    def __exit__(self, *_: object) -> None:
+        self._workspace.kube.delete(APPLICATION, self.name, self._lab.namespace)
+
+    def render_error(self) -> str:
+        return " ".join(entry["message"] for entry in application.errors(self._compare()))
+
+    def _compare(self) -> Object:
         """Publishes the edits, and returns the copy once Argo CD has looked at it."""
         spec = self._publish()
         if self._handle:
@@ -94,52 +132,43 @@ class Preview:
         return self._handle.refresh(timeout=180)
 
     def manifests(self) -> list[Object]:
-        if errors := application.errors(self.compare()):
+        if errors := application.errors(self._compare()):
             raise self._does_not_render(errors[0]["message"])
         assert self._handle
         return rendered(self._handle)
 
     def manifests_with_secret_data(self) -> list[Object]:
-        """Return the render. Only on the embedded backend can the lab undo Argo CD's hiding."""
-        lab = self._workspace.connection
-        if not lab.folder.redis_socket.exists():
+        if not self._lab.folder.redis_socket.exists():
             return self.manifests()
         app: Object = {"metadata": {"name": self.name}, "spec": self._publish()}
         try:  # not through the controller, which may still be rendering earlier sources
-            return uncached.render(lab, app, self._workspace.open_project)
+            return uncached.render(self._lab, app)
         except ApiError as error:
             raise self._does_not_render(str(error)) from None
 
-    def masked(self, message: str) -> str:
-        return masker_for(self._workspace, self._original).text(clean_message(message))
-
-    def renders(self, expected: list[Object]) -> bool:
-        try:
-            return self.manifests() == expected
-        except LabError:
-            return False
+    def _new_repo(self) -> tuple[str, Path]:
+        self._repos.append(repo := self._workspace.new_repo())
+        self._trees[repo.url, MAIN] = repo.path
+        return repo.url, repo.path
 
     def _publish(self) -> Object:
         """Commits the edits, and returns the copy's spec."""
-        for repo in self._repos.values():
+        for repo in self._repos:
             repo.commit({})
         return {
-            "project": self._workspace.open_project,
+            "project": "default",
             "destination": self._destination,
             "sources": self.sources,
         }
-
-    def _does_not_render(self, message: str) -> LabError:
-        return LabError(f"The source does not render: {self.masked(message)}")
 
     def _copy(self, source: Object, resolved: str | None) -> None:
         key = (source["repoURL"], source.get("targetRevision", ""))
         if key[0] not in self._workspace.repos:
             return
-        if key not in self._repos:
-            self._repos[key] = self._workspace.new_repo()
-            Snapshot(self._workspace.repos[key[0]], key[1], resolved).copy_to(self._repos[key])
-        source.update(repoURL=self._repos[key].url, targetRevision=MAIN)
+        if key not in self._copies:
+            self._copies[key], work_tree = self._new_repo()
+            snapshot_of(self._workspace.repos[key[0]], source, resolved).check_out(work_tree)
+        source.update(repoURL=self._copies[key], targetRevision=MAIN)
         if "path" not in source or not (folder := self.inside(source, source["path"])):
             return
         own = folder / f".argocd-source-{self.original_name}.yaml"

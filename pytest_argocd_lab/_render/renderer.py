@@ -6,9 +6,8 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
-from .._backends.argocd_settings import OPEN_PROJECT
 from .._client.connection import Connection
 from .._model.application import SKIP_RECONCILE
 from .._model.objects import APPLICATION, Object
@@ -23,21 +22,14 @@ _AT_ONCE = min(max(4, os.cpu_count() or 1), 8)
 def stored_fields(lab: Connection, app: Object) -> tuple[Object, list[str]]:
     """Return the spec as the API would store it, and the fields that it would drop as unknown.
 
-    An ApiError says why the API refuses the Application or the set.
+    An ApiError says why the API refuses the object. None of that name may exist.
     """
-    name = app["metadata"]["name"]
-    trial = {
-        **app,
-        "metadata": {**app["metadata"], "name": f"{name[:240]}.trial", "namespace": lab.namespace},
-    }
+    trial = {**app, "metadata": {**app["metadata"], "namespace": lab.namespace}}
     try:
-        return lab.kube.create(trial, dryRun="All")["spec"], []
+        return lab.argocd_kube.create(trial, dryRun="All")["spec"], []
     except ApiError as error:
         unknown = re.findall(r'unknown field "([^"]+)"', str(error))
-    try:
-        return lab.kube.create(trial, dryRun="All", fieldValidation="Ignore")["spec"], unknown
-    except ApiError as error:
-        raise ApiError(error.status, str(error).replace(trial["metadata"]["name"], name)) from None
+    return lab.argocd_kube.create(trial, dryRun="All", fieldValidation="Ignore")["spec"], unknown
 
 
 def create_unreconciled(lab: Connection, name: str, spec: Object, namespace: str = "") -> Object:
@@ -50,24 +42,26 @@ def create_unreconciled(lab: Connection, name: str, spec: Object, namespace: str
     return lab.api.call("POST", "applications?validate=false", {"metadata": metadata, "spec": spec})
 
 
-def render(
-    lab: Connection, app: Object, open_project: str = OPEN_PROJECT
-) -> tuple[list[Object], Object]:
+def render(lab: Connection, app: Object) -> tuple[list[Object], Object]:
     """Return an app's manifests, with Secret data hidden, and its spec as Argo CD writes it back.
 
     An ApiError holds Argo CD's message. No two apps of one name can be rendered at once.
     """
-    name = app["metadata"]["name"]
-    created = create_unreconciled(lab, name, {**app["spec"], "project": open_project})
+    name, namespace = app["metadata"]["name"], app["metadata"].get("namespace") or lab.namespace
+    created = create_unreconciled(lab, name, app["spec"], namespace)
+    query = urlencode({"appNamespace": namespace})
     try:
-        answer = lab.api.call("GET", f"applications/{quote(name)}/manifests")
+        answer = lab.api.call("GET", f"applications/{quote(name)}/manifests?{query}")
     finally:
-        lab.kube.delete(APPLICATION, name, lab.namespace)
+        lab.argocd_kube.delete(APPLICATION, name, namespace)
     manifests = [documents.parse_rendered(text, name) for text in answer.get("manifests") or []]
-    return [each for each in manifests if each], {
-        **created["spec"],
-        "project": app["spec"]["project"],
-    }
+    return [obj for obj in manifests if obj], created["spec"]
+
+
+def instance_name(lab: Connection, app: Object) -> str:
+    """Return the name by which the repo-server knows an app, such as team-a_shop."""
+    name, namespace = app["metadata"]["name"], app["metadata"].get("namespace")
+    return f"{namespace}_{name}" if namespace not in (None, lab.namespace) else str(name)
 
 
 def side_by_side(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._model.application import is_argo, sources
+from .._model.application import is_app_or_set, sources
 from .._model.findings import Location
 from .._model.objects import Object, dig
 from .._model.pipeline import Bootstrap, Declared, Skipped, Tree
@@ -15,10 +15,6 @@ _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902", "transformers
 _MAKES_AN_APP = re.compile(r"""\bkind"?: *["']?Application(Set)?\b""")
 _OTHER_VALUES = re.compile(r"(values[-_./].+|[^/]+[-_./]values)\.ya?ml")
 PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{(?!ARGOCD_)\w+\}|<[A-Za-z][\w -]*>")
-
-
-def is_app_or_set(obj: Object) -> bool:
-    return is_argo(obj, "Application") or is_argo(obj, "ApplicationSet")
 
 
 def sort_out(tree: Tree, files: Files, scope: Collection[str], named: Collection[str]) -> Tree:

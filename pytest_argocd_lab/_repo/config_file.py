@@ -36,7 +36,9 @@ _KEYS = {
     "samples": _SAMPLES,
 }
 _CLUSTER_KEYS = {"name": _TEXT, "server": _TEXT, "labels": _TABLE, "annotations": _TABLE}
-_CREDENTIAL_KEYS = {"url": _TEXT, "username-env": _TEXT, "password-env": _TEXT}
+_CREDENTIAL_KEYS = dict.fromkeys(
+    ("url", "username-env", "password-env", "ssh-key-env", "known-hosts-env"), _TEXT
+)
 
 
 def read_config(root: Path, named: Path | None, checkout: Path | None = None) -> Config:
@@ -58,9 +60,8 @@ def read_config(root: Path, named: Path | None, checkout: Path | None = None) ->
     for each in data.get("clusters", []):
         _check(each, _CLUSTER_KEYS, f"[[clusters]] of {file}", required=["name"])
     for each in data.get("credentials", []):
-        _check(
-            each, _CREDENTIAL_KEYS, f"[[credentials]] of {file}", required=["url", "password-env"]
-        )
+        secret = "ssh-key-env" if "ssh-key-env" in each else "password-env"
+        _check(each, _CREDENTIAL_KEYS, f"[[credentials]] of {file}", required=["url", secret])
     return Config(
         paths=_inside(checkout, data.get("paths", []), file),
         apply=_inside(checkout, data.get("apply", []), file),
@@ -89,6 +90,8 @@ def logins(config: Config) -> tuple[Login, ...]:
         raise LabError(f"--credentials needs a [[credentials]] table in {FILE}, and there is none.")
 
     def value(entry: Object, key: str) -> str:
+        if key not in entry:
+            return ""
         if not (text := os.environ.get(entry[key])):
             raise LabError(
                 f"The variable {entry[key]} is not set, which {key} names for {entry['url']}."
@@ -98,8 +101,8 @@ def logins(config: Config) -> tuple[Login, ...]:
     return tuple(
         Login(
             each["url"],
-            value(each, "username-env") if "username-env" in each else "git",
-            value(each, "password-env"),
+            value(each, "username-env") or "git",
+            *(value(each, key) for key in ("password-env", "ssh-key-env", "known-hosts-env")),
         )
         for each in config.credentials
     )

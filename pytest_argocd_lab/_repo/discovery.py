@@ -8,25 +8,26 @@ from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
 from .._git.isolated import repository_around
-from .._model.application import is_argo
+from .._model.application import is_app_or_set, is_argo
 from .._model.errors import LabError
 from .._model.findings import Location
 from .._model.objects import Object, dig
 from .._model.pipeline import Declared, Skipped, Tree
 from .._util import documents
+from . import settings_files
 from .application_shapes import applications_among, shape_problem
-from .bootstraps import is_app_or_set, sort_out
+from .bootstraps import sort_out
 from .known_clusters import is_cluster_secret
-from .production_settings import in_chart_values, is_argocd_cm
 from .source_files import SUFFIXES, Files, documents_in, is_within
 
 KINDS = ("Application", "ApplicationSet", "AppProject")
-_MAY_BE_ABOUT_ARGO_CD = re.compile(r"AppProject|secret-type|argocd-cm|^ *(cm|config):", re.M)
+_MAY_BE_ABOUT_ARGO_CD = re.compile(r"AppProject|secret-type")
 _MAY_HOLD_AN_OBJECT = re.compile(rb"kind|destination|argo|\0", re.I)
 # Only a file that cannot be parsed is judged by its text.
 _MENTIONS_AN_APP = re.compile(r"argoproj\.io/v1alpha1|kind\W+Application", re.I)
@@ -50,8 +51,13 @@ def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> 
         found += own
     found += _absent_submodules(tree, paths, exclude)
     files = Files(tree)
+    is_readable = (name.lower().endswith((*SUFFIXES, "kustomization")) for name in tree.files)
+    manifests = [
+        name for name in compress(tree.files, is_readable) if not _is_excluded(name, exclude)
+    ]
     tree = replace(
         tree,
+        settings=settings_files.readings(files, manifests),
         objects=tuple(each for each in found if isinstance(each, Declared)),
         skipped=tuple(each for each in found if isinstance(each, Skipped)),
         elsewhere=tuple(_about_argo_cd(tree, files, exclude)),
@@ -207,13 +213,10 @@ def _is_a_template(file: Path) -> bool:
 
 
 def _about_argo_cd(tree: Tree, files: Files, exclude: Sequence[str]) -> Iterator[Declared]:
-    """Yield the projects, cluster Secrets and argocd-cm of the whole repo."""
-    for each in objects_in_files_with(_MAY_BE_ABOUT_ARGO_CD, tree, files, exclude):
-        obj = each.manifest
-        if is_argo(obj, "AppProject") or is_cluster_secret(obj) or is_argocd_cm(obj):
-            yield each
-        elif "kind" not in obj and (config_map := in_chart_values(obj)):
-            yield Declared(config_map, each.file)
+    """Yield the projects and cluster Secrets of the whole repo."""
+    for declared in objects_in_files_with(_MAY_BE_ABOUT_ARGO_CD, tree, files, exclude):
+        if is_argo(declared.manifest, "AppProject") or is_cluster_secret(declared.manifest):
+            yield declared
 
 
 def objects_in_files_with(

@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterable
 
 from .._model import app_sets, application
+from .._model.application import is_app_or_set
 from .._model.keys import ResourceKey
 from .._model.objects import CRD, Object, dig, qualified_kind
 from .._model.pipeline import Tree
-from .bootstraps import is_app_or_set
-from .repository import Repository, address
+from .._model.urls import address
+from .repository import Repository
 
 _TEMPLATE = """\
 # The settings of `argocd-lab check`. A flag beats this file, and paths start at the repo's root.

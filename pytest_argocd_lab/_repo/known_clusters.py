@@ -1,6 +1,6 @@
 """The clusters that the user's files describe. Their credentials are never read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .._model import application
 from .._model.app_sets import CLUSTER_LABEL
@@ -32,6 +32,15 @@ def cluster_of_secret(secret: Object) -> Cluster:
     name = field("name") or str(dig(secret, "metadata", "name"))
     server = field("server") or (application.IN_CLUSTER if name == "in-cluster" else None)
     return Cluster(name, server, texts("labels"), texts("annotations"))
+
+
+def with_those_of(known: Sequence[Cluster], objects: Iterable[Object]) -> tuple[Cluster, ...]:
+    """Return the known clusters, and those of the cluster Secrets among the objects."""
+    clusters = list(known)
+    for new in map(cluster_of_secret, filter(is_cluster_secret, objects)):
+        if all(new.url != cluster.url and new.name != cluster.name for cluster in clusters):
+            clusters.append(new)
+    return tuple(clusters)
 
 
 def known_cluster(app: Object, clusters: Iterable[Cluster]) -> Cluster | None:

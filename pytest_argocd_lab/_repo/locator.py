@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from .._model import application
+from .._model.application import sources_of
 from .._model.findings import FieldPath, Finding, Location, Stage
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .._model.pipeline import Declared, Rendered
-from .._sources.serving import sources_of
 from .source_files import Files, folder_of, join
 
 _FILE_IN_A_MESSAGE = re.compile(

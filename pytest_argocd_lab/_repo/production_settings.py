@@ -1,25 +1,56 @@
-"""The settings of the user's argocd-cm that bear on a sync."""
+"""Which of production's settings the lab applies: those that can change a verdict."""
 
-import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from .._model.errors import LabError
 from .._model.objects import Object, dig
-from .._model.pipeline import Tree
+from .._model.pipeline import Basis, SettingsReading
 from .._util import documents
+from .settings_files import ARGOCD_CM, PARAMS_CM, in_config_maps
 
-# The rest of argocd-cm is about logins, URLs and programs that the lab does not have.
-_DECIDING = re.compile(
-    r"resource\.|application\.|helm\.|jsonnet\.|kustomize\.|installationID$|globalProjects$"
-)
+# The rest is about logins, addresses, logs and speed, or about programs that the lab does not run.
+_DECIDING = {
+    ARGOCD_CM: re.compile(
+        r"(resource|application|helm|jsonnet|kustomize)\.|installationID$|globalProjects$"
+        r"|cluster\.inClusterEnabled$"
+    ),
+    PARAMS_CM: re.compile(
+        r"application\.namespaces$|controller\.(diff\.|ignore\.normalizer\.)"
+        r"|applicationsetcontroller\.enable\.(new\.git\.file\.globbing|progressive\.syncs)$"
+        r"|(applicationsetcontroller|reposerver)\.enable\.git\.submodule$"
+        r"|reposerver\.(.*\.size$|allow\.oob\.symlinks|include\.hidden\.|plugin\.tar\.|oci\.)"
+    ),
+}
 _SAFE_BUILD_OPTION = re.compile(r"--enable-helm(?!\S)|--(?:load[-_]restrictor|reorder)[ =]\w+")
 _OWN_KUSTOMIZE = re.compile(r"kustomize\.(path|version)\.")
+_UNRENDERED = {
+    Basis.CHART_VALUES: "the lab could not render the argo-cd chart with {file}, so it read "
+    "configs.cm and configs.params from those values, without the chart's defaults",
+    Basis.OVERLAY_FILES: "the lab could not render {file}, so it read the settings from its files",
+}
+_SHOWN = 12
 
 
-def read_argocd_cm(path: Path) -> tuple[dict[str, str], list[str]]:
-    """Return the settings that the lab takes, and the keys of those that it leaves out."""
+@dataclass(frozen=True)
+class ProductionSettings:
+    argocd_cm: Mapping[str, str]
+    params: Mapping[str, str]  # of argocd-cmd-params-cm
+    remarks: tuple[str, ...] = ()
+
+    def notices(self, has_manifest: bool = True) -> list[str]:
+        """Return what the user should know. Only upstream's manifest says what a parameter sets."""
+        unapplied = [key for key in self.params if key != "application.namespaces"]
+        if has_manifest or not unapplied:
+            return list(self.remarks)
+        return [*self.remarks, f"without that manifest, the lab did not apply {_some(unapplied)}"]
+
+
+def read_named(path: Path) -> SettingsReading:
+    """Return the settings of --argocd-cm."""
     objects = documents.manifests(documents.read(path), str(path))
     named = [obj for obj in objects if is_argocd_cm(obj)]
     if not named:
@@ -30,60 +61,72 @@ def read_argocd_cm(path: Path) -> tuple[dict[str, str], list[str]]:
     data = dig(named[-1], "data", default={})
     if not isinstance(data, dict):
         raise LabError(f"In {path}, data must be a map. Check its indentation.")
-    kept = deciding_settings(data)
-    for key, value in kept.items():
-        if not isinstance(value, str):
+    for key, value in data.items():
+        if _DECIDING[ARGOCD_CM].match(key) and not isinstance(value, str | None):
             raise LabError(
                 f"In {path}, the value of {key} must be text. Put quotes around it, or | before it."
             )
-    return kept, sorted(data.keys() - kept.keys())
+    return SettingsReading(str(path), Basis.FLAG, in_config_maps(objects))
 
 
 def is_argocd_cm(obj: Object) -> bool:
-    return obj.get("kind") == "ConfigMap" and dig(obj, "metadata", "name") == "argocd-cm"
+    return obj.get("kind") == "ConfigMap" and dig(obj, "metadata", "name") == ARGOCD_CM
 
 
-def deciding_settings(data: Object) -> Object:
-    """Keeps those that bear on a sync. A Kustomize at a path of production's becomes the lab's."""
-    return {
-        key: "kustomize" if _OWN_KUSTOMIZE.match(key) else "" if value is None else value
-        for key, value in data.items()
-        if _DECIDING.match(key)
-    }
+def merged(readings: Sequence[SettingsReading]) -> ProductionSettings:
+    remarks: list[str] = []
+    argocd_cm, params = (_of_config_map(name, readings, remarks) for name in (ARGOCD_CM, PARAMS_CM))
+    for key in argocd_cm:
+        if _OWN_KUSTOMIZE.match(key):  # a program at a path of production's becomes the lab's
+            argocd_cm[key] = "kustomize"
+        elif key.startswith("kustomize.buildOptions") and not _flagged(ARGOCD_CM, readings):
+            # A pull request can edit it, so no option is taken that would run a program of its own.
+            safe = " ".join(_SAFE_BUILD_OPTION.findall(argocd_cm[key]))
+            if safe.split() != argocd_cm[key].split():
+                remarks.append(f"of {key} the lab took only `{safe}`; --argocd-cm takes all of it")
+            argocd_cm[key] = safe
+    return ProductionSettings(argocd_cm, params, tuple(dict.fromkeys(remarks)))
 
 
-def found_in(tree: Tree) -> tuple[dict[str, str], list[str]]:
-    """Return the settings of the repo's own argocd-cm, and what the user should know of that.
-
-    A pull request can edit these, so no option is taken that would run a program of the repo's.
-    """
-    settings: dict[str, set[str]] = defaultdict(set)
-    files = []
-    for each in (each for each in tree.elsewhere if is_argocd_cm(each.manifest)):
-        data = each.manifest.get("data")
-        own = deciding_settings(data) if isinstance(data, dict) else {}
-        files += [each.file] * bool(own)
-        for key, value in own.items():
-            settings[key].add(value if isinstance(value, str) else json.dumps(value))
-    notices = [f"argocd-cm is the repo's own: {', '.join(dict.fromkeys(files))}"] * bool(files)
-    if disputed := sorted(key for key, values in settings.items() if len(values) > 1):
-        notices.append(
-            f"those files disagree on {', '.join(disputed)}, so the lab left that out; "
+def _of_config_map(
+    name: str, readings: Sequence[SettingsReading], remarks: list[str]
+) -> dict[str, str]:
+    """Return the deciding keys on which the best readings agree, and add to the remarks."""
+    readings = _flagged(name, readings) or [
+        reading
+        for reading in readings
+        # Another chart's values may have such keys too.
+        if reading.basis != Basis.CHART_VALUES or _deciding(name, reading.data.get(name, {}))
+    ]
+    sayers: dict[str, list[SettingsReading]] = defaultdict(list)
+    for reading in sorted(readings, key=lambda reading: -reading.basis):
+        for key in _deciding(name, reading.data.get(name, {})):
+            if not sayers[key] or sayers[key][0].basis == reading.basis:
+                sayers[key].append(reading)
+    values = {key: {r.data[name][key].strip() for r in own} for key, own in sayers.items()}
+    used = [reading for own in sayers.values() for reading in own if reading.basis != Basis.FLAG]
+    if files := sorted({reading.file for reading in used}):
+        remarks.append(f"{name} is the repo's own: {_some(files)}")
+    remarks += [_UNRENDERED[r.basis].format(file=r.file) for r in used if r.basis in _UNRENDERED]
+    if disputed := sorted(key for key in values if len(values[key]) > 1):
+        remarks.append(
+            f"those files disagree on {_some(disputed)}, so the lab left that out; "
             "--argocd-cm names one"
         )
-    agreed = {key: values.pop() for key, values in settings.items() if len(values) == 1}
-    for key in (key for key in agreed if key.startswith("kustomize.buildOptions")):
-        safe = " ".join(_SAFE_BUILD_OPTION.findall(agreed[key]))
-        if safe.split() != agreed[key].split():
-            notices.append(f"of {key} the lab took only `{safe}`; --argocd-cm takes all of it")
-        agreed[key] = safe
-    return agreed, notices
+    if others := {key for reading in readings for key in reading.data.get(name, {})} - {*values}:
+        remarks.append(f"not applied of {name}, since no verdict depends on it: {_some(others)}")
+    return {key: sayers[key][0].data[name][key] for key in sorted(values) if key not in disputed}
 
 
-def in_chart_values(values: Object) -> Object | None:
-    """Return the argocd-cm that values for the argo-cd chart give."""
-    for holder in (values, values.get("argo-cd"), values.get("argocd")):
-        data = dig(holder, "configs", "cm") or dig(holder, "server", "config")
-        if isinstance(data, dict) and deciding_settings(data):
-            return {"kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": data}
-    return None
+def _flagged(name: str, readings: Sequence[SettingsReading]) -> list[SettingsReading]:
+    return [reading for reading in readings if reading.basis == Basis.FLAG and name in reading.data]
+
+
+def _deciding(name: str, data: Mapping[str, str]) -> list[str]:
+    return [key for key in data if _DECIDING[name].match(key)]
+
+
+def _some(names: Iterable[str]) -> str:
+    names = sorted(names)
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + more

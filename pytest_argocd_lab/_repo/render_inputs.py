@@ -7,15 +7,15 @@ whatever a `..` in any of those leads to. Where that does not hold, nothing is k
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from .._model import application
+from .._model.application import with_dry_source
 from .._model.objects import Object, dig
 from .._model.pipeline import Tree
-from .._sources.rewrite import with_dry_source
 from .source_files import KUSTOMIZATIONS, Files, folder_of, join
 
 _STEERS_GIT = (".gitattributes", ".gitmodules", ".lfsconfig")
@@ -44,11 +44,17 @@ class AppInputs:
 
 class Inputs:
     def __init__(
-        self, tree: Tree, files: Files, is_work_tree: Callable[[Object], bool], can_tell: bool
+        self,
+        tree: Tree,
+        files: Files,
+        is_work_tree: Callable[[Object], bool],
+        can_tell: bool,
+        own_addresses: Collection[str] = (),
     ) -> None:
         """Without `can_tell`, every answer is the one that is always safe."""
         self._tree, self._files, self._is_work_tree = tree, files, is_work_tree
         self._can_tell = can_tell
+        self._own_names = [address.partition("/")[2] for address in own_addresses]
         self._of_spec = cache(self._find)
         self._text = cache(self._read)
         self._has = cache(lambda name, pattern: bool(pattern.search(self._text(name))))
@@ -85,7 +91,11 @@ class Inputs:
         spec = json.loads(spec_text)
         sources = application.sources(spec)
         own = [each for each in sources if self._is_work_tree(each)]
-        if not sources or _HAS_OTHER_INPUTS.search(spec_text):
+        if (
+            not sources
+            or self._may_have_a_base_here(sources)
+            or _HAS_OTHER_INPUTS.search(spec_text)
+        ):
             return AppInputs()
         found: set[str] = set()
         for source in sources:
@@ -98,9 +108,19 @@ class Inputs:
             starts += _upward(json.dumps(source), [folder]) if renders_here else []
             if not self._follow(starts, folder, found):
                 return AppInputs()
+        kustomizations = (name for name in found if posixpath.basename(name) in KUSTOMIZATIONS)
+        if any(self._names_this_repo(self._text(name)) for name in kustomizations):
+            return AppInputs()
         calls_out = any("://" in json.dumps({**each, "repoURL": ""}) for each in sources)
         fetches = own != sources or calls_out or any(map(self._fetches, found))
         return AppInputs(frozenset(found), is_readable=not fetches)
+
+    def _may_have_a_base_here(self, sources: list[Object]) -> bool:
+        return any(self._names_this_repo(json.dumps(s.get("kustomize"))) for s in sources)
+
+    def _names_this_repo(self, text: str) -> bool:
+        """A remote base with this repo's URL is served from the tree too."""
+        return any(f"{start}{name}" in text.lower() for name in self._own_names for start in "/:")
 
     def _follow(self, starts: list[str], folder: str, found: set[str]) -> bool:
         """Adds each file whose name starts so, and what it leads to. Returns if that is all."""

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .._git import next_commit, users_settings, worktree
+from .._git import next_commit, tree_commits, users_settings, worktree
 from .._git.isolated import IsolatedGit, repository_around
 from .._git.next_commit import AS_ARGO_CD_CHECKS_OUT, SUBMODULE_MODE
 from .._model.errors import LabError
 from .._model.pipeline import Tree
+from .._model.urls import address
 
 _USUAL_DEFAULTS = ("main", "master")
 _BRANCH = r"refs/(?:heads|remotes/[^/]+)/(.+)"
@@ -31,6 +32,17 @@ class Repository:
         self.root, self.temporary = root, temporary
         self.is_git = (root / ".git").exists()
         self._git = IsolatedGit(root)
+        self._commits: dict[tuple[Path, tuple[str, ...]], str] = {}
+
+    @cached_property
+    def store(self) -> Path:
+        """A bare repo of the lab's, which holds the commits of `commit_of`."""
+        return tree_commits.new_bare_repo(self.temporary)
+
+    def commit_of(self, tree: Tree) -> str:
+        if (key := (tree.root, tree.files)) not in self._commits:
+            self._commits[key] = tree_commits.commit_files(self.store, *key)
+        return self._commits[key]
 
     def files_on_disk(self) -> list[str]:
         """Return the files as they are now: uncommitted ones too, and ignored ones not."""
@@ -221,12 +233,6 @@ class Repository:
     def _ask(self, *args: str) -> str:
         """Return git's answer, which is empty if it has none."""
         return str(self._git.execute(["git", *args], with_exceptions=False)) if self.is_git else ""
-
-
-def address(url: str) -> str:
-    """Return one spelling for the HTTPS and the SSH form of a URL."""
-    bare = re.sub(r"^([a-z+]+://)?([^/@]*@)?", "", url.strip().lower())
-    return re.sub(r":(\d+/|/?)", "/", bare, count=1).rstrip("/").removesuffix(".git")
 
 
 def root_of(named: Path | None, paths: Sequence[Path]) -> Path:

@@ -1,178 +1,134 @@
-"""Remote charts, which the real Helm fetches into the cache, so that a later run works offline."""
+"""A folder of --map as a Helm repository, and as an OCI registry. Helm packs its charts."""
 
 import hashlib
 import json
-import re
-import shutil
+import posixpath
+import tarfile
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from .._client.connection import Connection
+from .._client.command_lab import CommandLab
 from .._client.sandboxed_helm import SandboxedHelm
-from .._model.config import Login
+from .._gateway.messages import Response, refusal
 from .._model.errors import LabError
 from .._model.objects import Object
-from .._tools.cache import cache_root
-from .._util import documents, files
+from .._util import documents
 
-_EXACT = re.compile(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?")
-_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?")
+_HELM = "application/vnd.cncf.helm"
+_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+_NOT_FOUND = refusal(404, "not found")
 
 
-class Charts:
-    def __init__(self, lab: Connection, logins: Sequence[Login], temporary: Path) -> None:
-        self._lab, self._logins, self._temporary = lab, logins, temporary
+@dataclass(frozen=True)
+class _Chart:
+    path: Path  # its folder, or its package
+    name: str
+    version: str
 
-    def fetch(self, url: str, chart: str, version: str) -> tuple[Path, str | None]:
-        """Return a Helm repository with the chart and, if it comes from an earlier run, why.
+    @property
+    def metadata(self) -> Object:
+        return {"apiVersion": "v2", "name": self.name, "version": self.version}
 
-        A LabError holds Helm's message.
-        """
-        cached, folder = _cached([url, chart, version]), self._new_folder()
-        error = None
-        if not (cached.exists() and _EXACT.fullmatch(version)):
-            try:
-                with self._helm(folder, [url]) as (helm, names):
-                    helm(
-                        "pull",
-                        f"--version={version}",
-                        f"--destination={folder}",
-                        *_plain(url),
-                        "--",
-                        f"{names[url]}/{chart}",
-                    )
-                _store(folder, cached)
-            except LabError as cause:
-                if not cached.exists():
-                    raise
-                error = str(cause)
-        if not any(folder.iterdir()):
-            shutil.copytree(cached, folder, dirs_exist_ok=True)
-        return self._indexed(folder), error
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}-{self.version}.tgz"
 
-    def from_folder(self, local: Path, chart: str) -> Path:
-        """Return a Helm repository made of a chart's folder, its parent, or its packages."""
-        folder = self._new_folder()
-        for package in local.glob("*.tgz"):
-            if package.resolve().is_relative_to(local.resolve()):
-                shutil.copy(package, folder)
-        for each in (local, local / chart, local / "charts" / chart):
-            if (each / "Chart.yaml").is_file():
-                with self._helm(folder, readable=[local]) as (helm, _):
-                    helm("package", f"--destination={folder}", "--", str(each))
-        return self._indexed(folder)
+    @property
+    def tag(self) -> str:
+        return self.version.replace("+", "_")
 
-    def add_dependencies(self, chart: Path) -> bool:
-        """Puts a chart's remote dependencies into its charts folder. Returns whether it did.
 
-        A LabError holds Helm's message. What is wrong with Chart.yaml is for Argo CD to say.
-        """
-        if (chart / "Chart.yaml").is_symlink():
-            return False
-        with suppress(FileExistsError, TypeError, KeyError):
-            declared = documents.first_map(documents.read(chart / "Chart.yaml"), "Chart.yaml")
-            dependencies: list[Object] = declared.get("dependencies") or []
-            urls = [each["repository"] for each in dependencies]
-            is_remote = urls and all(url.startswith(("http", "oci://")) for url in urls)
-            if is_remote and not (chart / "charts").exists():
-                shutil.copytree(self._dependencies(chart, dependencies), chart / "charts")
-                return True
-        return False
+class ChartFolder:
+    def __init__(self, lab: CommandLab, folder: Path, temporary: Path) -> None:
+        self._lab, self._folder, self._temporary = lab, folder.resolve(), temporary
+        self._packages: dict[_Chart, bytes] = {}
+        self._packing = threading.Lock()
 
-    def _dependencies(self, chart: Path, dependencies: list[Object]) -> Path:
-        folder = self._new_folder()
-        given = [
-            name
-            for name in ("Chart.yaml", "Chart.lock")
-            if (chart / name).is_file() and not (chart / name).is_symlink()
-        ]
-        lock = (chart / "Chart.lock").read_text(errors="replace") if "Chart.lock" in given else None
-        cached = _cached([dependencies, lock])
-        if cached.exists() and (
-            lock or all(_EXACT.fullmatch(str(each["version"])) for each in dependencies)
-        ):
-            return cached
-        for name in given:
-            shutil.copy(chart / name, folder)
-        urls = list({each["repository"] for each in dependencies})
-        try:
-            with self._helm(folder, urls) as (helm, _):
-                helm(
-                    "dependency",
-                    "build",
-                    *{flag for url in urls for flag in _plain(url)},
-                    str(folder),
+    def as_helm_repository(self, path: str) -> Response:
+        """Answer for a path below the repository's URL, such as index.yaml."""
+        below, name = posixpath.split(path)
+        charts = list(self._charts(below))
+        if name != "index.yaml":
+            chart = next((chart for chart in charts if chart.file_name == name), None)
+            return Response.of(self._package(chart), "application/gzip") if chart else _NOT_FOUND
+        entries: dict[str, list[Object]] = {}
+        for chart in charts:
+            entries.setdefault(chart.name, []).append({**chart.metadata, "urls": [chart.file_name]})
+        return _json({"apiVersion": "v1", "entries": entries})
+
+    def as_registry(self, below: str, name: str, part: str, reference: str) -> Response:
+        """Answer for the `manifests`, `blobs` or `tags` of a chart in a folder `below` this one."""
+        charts = [chart for chart in self._charts(below) if chart.name == name]
+        if charts and part == "tags":
+            return _json({"name": name, "tags": [chart.tag for chart in charts]})
+        for chart in (c for c in charts if reference == c.tag or reference.startswith("sha256:")):
+            config, package = json.dumps(chart.metadata).encode(), self._package(chart)
+            parts = {
+                "config": _describe(config, f"{_HELM}.config.v1+json"),
+                "layers": [_describe(package, f"{_HELM}.chart.content.v1.tar+gzip")],
+            }
+            manifest = json.dumps({"schemaVersion": 2, "mediaType": _MANIFEST, **parts}).encode()
+            contents = {_digest(content): content for content in (manifest, config, package)}
+            if content := (contents | {chart.tag: manifest}).get(reference):
+                media_type = _MANIFEST if content is manifest else "application/octet-stream"
+                return Response.of(
+                    content, media_type, 200, {"docker-content-digest": _digest(content)}
                 )
-        except LabError:
-            if not cached.exists():
-                raise
-            return cached
-        _store(folder / "charts", cached)
-        return folder / "charts"
+        return _NOT_FOUND
 
-    @contextmanager
-    def _helm(
-        self, output: Path, urls: Sequence[str] = (), readable: Sequence[Path] = ()
-    ) -> Iterator[tuple[SandboxedHelm, dict[str, str]]]:
-        """Yield a Helm that knows these repositories, and its name for each.
+    def _charts(self, below: str) -> Iterator[_Chart]:
+        """Yield the charts of a folder: itself, its packages, and those in it and in `charts`."""
+        folder = self._folder / below
+        is_a_chart = (folder / "Chart.yaml").is_file()
+        inner = [] if is_a_chart else [*folder.glob("*/"), *folder.glob("charts/*/")]
+        for path in sorted([folder, *inner, *folder.glob("*.tgz")]):
+            if path.resolve().is_relative_to(self._folder):
+                with suppress(LabError, OSError, KeyError, tarfile.TarError):  # it is no chart
+                    metadata = documents.first_map(_chart_yaml(path), "Chart.yaml")
+                    yield _Chart(path, str(metadata["name"]), str(metadata["version"]))
 
-        Its settings, which hold the credentials, go when it is done.
-        """
-        home = self._new_folder()
-        try:
-            helm, names = SandboxedHelm(self._lab, home, output, readable), {}
-            for number, url in enumerate(urls):
-                login = next((each for each in self._logins if each.covers(url)), None)
-                flags = [f"--username={login.username}", "--password-stdin"] if login else []
-                password = login.password if login else ""
-                if url.startswith("http"):
-                    names[url] = f"repository-{number}"
-                    helm("repo", "add", *flags, "--", names[url], url, input=password)
-                else:
-                    names[url] = f"oci://{url.removeprefix('oci://').rstrip('/')}"
-                    if login:
-                        helm(
-                            "registry",
-                            "login",
-                            *flags,
-                            *_plain(url),
-                            "--",
-                            _host(url),
-                            input=password,
-                        )
-            yield helm, names
-        finally:
-            files.remove(home, within=self._temporary)
+    def _package(self, chart: _Chart) -> bytes:
+        with self._packing:
+            if chart not in self._packages:
+                is_packed = chart.path.is_file()
+                self._packages[chart] = chart.path.read_bytes() if is_packed else self._pack(chart)
+            return self._packages[chart]
 
-    def _indexed(self, folder: Path) -> Path:
-        with self._helm(folder) as (helm, _):
-            helm("repo", "index", str(folder))
-        return folder
-
-    def _new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self._temporary))
+    def _pack(self, chart: _Chart) -> bytes:
+        with tempfile.TemporaryDirectory(dir=self._temporary) as scratch:
+            helm = SandboxedHelm(self._lab.connection, Path(scratch), Path(scratch), [self._folder])
+            try:
+                helm("package", f"--destination={scratch}", "--", str(chart.path))
+            except LabError as error:
+                raise LabError(
+                    f"Cannot serve the chart {chart.name} from {self._folder}: {error}"
+                ) from None
+            return next(Path(scratch).glob("*.tgz")).read_bytes()
 
 
-def _host(url: str) -> str:
-    return url.removeprefix("oci://").partition("/")[0]
+def _chart_yaml(path: Path) -> bytes:
+    if path.is_dir():
+        return documents.read(path / "Chart.yaml")
+    with tarfile.open(path) as package:
+        for member in package:
+            if member.name.split("/")[1:] == ["Chart.yaml"] and (
+                file := package.extractfile(member)
+            ):
+                return file.read(documents.MAX_BYTES)
+    return b""
 
 
-def _plain(url: str) -> list[str]:
-    """Return the flag for a registry on this machine, which has no certificate."""
-    return ["--plain-http"] if _LOOPBACK.fullmatch(_host(url)) else []
+def _json(data: Object) -> Response:
+    return Response.of(json.dumps(data).encode(), "application/json")
 
 
-def _cached(key: object) -> Path:
-    digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:24]
-    return cache_root() / "charts" / digest
+def _digest(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
-def _store(folder: Path, cached: Path) -> None:
-    with suppress(OSError):  # with a read-only cache, the next run fetches it again
-        cached.parent.mkdir(0o700, parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=cached.parent))
-        shutil.copytree(folder, draft, dirs_exist_ok=True)
-        files.remove(cached, within=cached.parent)
-        draft.replace(cached)
+def _describe(content: bytes, media_type: str) -> Object:
+    return {"mediaType": media_type, "digest": _digest(content), "size": len(content)}

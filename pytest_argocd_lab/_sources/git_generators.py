@@ -3,10 +3,10 @@
 import re
 
 from .._model import app_sets, application
+from .._model.app_sets import generator_source
 from .._model.findings import NotJudged
 from .._model.objects import Object, dig
 from .._model.pipeline import Served, SourceMap
-from .rewrite import generator_source
 from .serving import Sources
 
 _PARAMETER = re.compile(r"\{\{ *\.?(\w+) *\}\}")
@@ -28,7 +28,7 @@ def map_generators(spec: Object, sources: Sources) -> SourceMap:
     for key, filled in templated.items():
         served = {each: whole.get(each) for each in map(application.source_key, filled)}
         if not served or any(served.values()):  # otherwise Argo CD reads other repos by itself
-            source_map[key] = _as_one(key[2], served)
+            source_map[key] = _as_one(key, served)
     return source_map
 
 
@@ -40,9 +40,16 @@ def _filled_in(source: Object, elements: list[Object]) -> list[Object]:
     return [each for each in filled if "{{" not in str(each)]
 
 
-def _as_one(revision: str, served: dict[tuple[str, str, str], Served | None]) -> Served:
-    """Return the one copy that has each revision under its own name, if there is one."""
+def _as_one(
+    templated: tuple[str, str, str], served: dict[tuple[str, str, str], Served | None]
+) -> Served:
+    """Return what a generator with parameters can read, whatever their values are."""
+    url, _, revision = templated
     statements = tuple(s for each in served.values() if each for s in each.statements)
+    if served and all(
+        not s or (s.url, s.revision) == (key[0], key[2]) for key, s in served.items()
+    ):
+        return Served(url, revision, statements=statements)
     urls = {each.url if each and each.revision == key[2] else None for key, each in served.items()}
     if len(urls) == 1 and None not in urls:
         return Served(urls.pop(), revision, statements=statements)

@@ -1,127 +1,138 @@
-"""The lab's copy of one local repo: a tree as its main branch, and other revisions on demand."""
+"""The Git repo that the gateway serves for one URL: a tree, and other revisions on demand."""
 
 import re
+import threading
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 
-from .._client.repo import MAIN
-from .._client.workspace import Workspace
-from .._git import worktree
+from .._git import tree_commits
 from .._git.isolated import IsolatedGit
 from .._model.errors import LabError
 from .._model.findings import Finding, Note, NotJudged, Stage, Statement
 from .._model.pipeline import Served, Tree
 from .._repo.repository import Repository
+from .._util.files import write_text
 
-_VERSION_OR_RANGE = re.compile(r"[\s<>=!~^]*(v?\d+(\.[\dxX*]+){0,2}([-+\s,|].*)?|[*xX])")
-_RANGE = re.compile(r"[<>=~^*|]|\.[xX]\b")
 _OWN_BRANCHES = "argocd-lab"
+_WORK_TREE = f"{_OWN_BRANCHES}/work-tree"
+_SHA = re.compile(r"[0-9a-fA-F]{7,40}")
 
 
 class Mirror:
     def __init__(
-        self,
-        workspace: Workspace,
-        repository: Repository,
-        tree: Tree,
-        work_tree_revisions: Collection[str],
+        self, url: str, repository: Repository, tree: Tree, work_tree_revisions: Collection[str]
     ) -> None:
-        self._repository, self._work_tree_revisions = repository, work_tree_revisions
-        self._workspace = workspace
-        self._aliases: set[str] = set()
-        self._branches: dict[str, str] = {}  # the user's ref for each copied branch
-        self._url: str | None = None  # None until it is asked for, and after each change
-        self.repo = workspace.new_repo()
-        worktree.copy(tree.root, tree.files, self.repo.path)
-        self.repo.commit({})
-        self._git = IsolatedGit(self.repo.path)
+        self._url, self._repository, self._tree = url, repository, tree
+        self._work_tree_revisions = work_tree_revisions
+        self._served: dict[str, Served] = {}
+        self._adding = threading.Lock()
+        self.git_dir = tree_commits.new_bare_repo(repository.temporary)
+        write_text(self.git_dir / "objects/info/alternates", f"{repository.store / 'objects'}\n")
+        self._git = IsolatedGit(self.git_dir)
         self._git.update_environment(GIT_NO_LAZY_FETCH="1")  # it would write into the user's repo
+        self._point(_WORK_TREE, repository.commit_of(tree))
+        self._set_head(_WORK_TREE)
 
     @property
-    def url(self) -> str:
-        """The copy's URL. It is another after each change, since Argo CD caches a URL's refs."""
-        self._url = self._url or self._workspace.further_url(self.repo)
-        return self._url
+    def revisions(self) -> frozenset[str]:
+        """Those that it serves so far."""
+        with self._adding:
+            return frozenset(self._served)
 
-    def serve(self, revision: str, url: str) -> Served:
-        """Serves a revision of the repo that a source calls `url`."""
-        name = revision.removeprefix("refs/heads/")
+    def serve(self, revision: str) -> Served:
+        """Make sure that the repo has a revision, under that name."""
+        with self._adding:
+            if revision not in self._served:
+                served = self._add(revision)
+                self._served[revision] = replace(served, git_dir=self.git_dir, root=self._tree.root)
+            return self._served[revision]
+
+    def serve_edited(self, revision: str, tree: Tree) -> Served:
+        """Serve other files under a revision's name."""
+        served = self._name(revision, self._repository.commit_of(tree))
+        return self._served.setdefault(revision, replace(served, git_dir=self.git_dir))
+
+    def has_commit(self, sha: str) -> bool:
+        return bool(self._git.cat_file("-t", sha, with_exceptions=False))
+
+    def refs(self) -> dict[str, str]:
+        """Return the SHA of each ref, as ls-remote names them."""
+        listing = self._git.show_ref("--head", "--dereference", with_exceptions=False)
+        return {ref: sha for sha, ref in map(str.split, listing.splitlines())}
+
+    def _add(self, revision: str) -> Served:
+        name, repository = revision.removeprefix("refs/heads/"), self._repository
         if name in self._work_tree_revisions or revision in self._work_tree_revisions:
-            return self._work_tree(revision, name)
-        if self._repository.has_no_history:
+            return self._name(revision, repository.commit_of(self._tree))
+        if repository.has_no_history:
             reason = (
                 f"the revision {revision}: with no history here, the lab took the files as they are"
             )
-            return Served(self.repo.url, MAIN, True, (NotJudged(None, reason),))
-        if revision in ("", "HEAD") and (default := self._repository.default_branch):
-            revision = name = default  # the change goes into another branch
-        branch = self._repository.branch_ref(name, url)
+            served = self._name(revision, repository.commit_of(self._tree))
+            return replace(served, statements=(NotJudged(None, reason),))
+        if revision in ("", "HEAD") and (default := repository.default_branch):
+            self._set_head(name := default)  # the change goes into another branch
         try:
-            served_as = self._copy_branch(branch, revision) if branch else self._copy(revision)
+            if branch := repository.branch_ref(name, self._url):
+                self._copy(branch, f"refs/heads/{name}")
+                return Served(self._url, revision, statements=tuple(self._notes(name, branch)))
+            return self._add_tag_or_commit(revision)
         except LabError as error:
             reason = f"the revision {revision} cannot be read from the local repo: {error}"
             return Served(None, revision, statements=(NotJudged(None, reason, is_whole=True),))
-        if served_as:
-            return Served(self.repo.url, served_as, statements=tuple(self._notes(name, branch)))
-        return Served(None, revision, statements=(self._absent(revision),))
 
-    def commit(self) -> None:
-        """Publishes what was added to the copy, under every name that means the work tree."""
-        self.repo.commit({})
-        self._url = None
-        for name in self._aliases:
-            self.repo.branch(name)
+    def _name(self, revision: str, commit: str) -> Served:
+        """Make a revision mean this commit. A SHA or a range cannot, so the app gets a branch."""
+        if revision not in ("", "HEAD") and not re.fullmatch(r"[0-9a-fA-F]{40}", revision):
+            with suppress(LabError):
+                self._point(revision, commit)
+                return Served(self._url, revision, is_work_tree=True)
+        self._point(branch := f"{_OWN_BRANCHES}/{commit}", commit)
+        if revision in ("", "HEAD"):
+            self._set_head(branch)
+            branch = revision
+        return Served(self._url, branch, is_work_tree=True)
 
-    def _work_tree(self, revision: str, name: str) -> Served:
-        if name not in ("", "HEAD", MAIN, *self._aliases):
-            self._url = None
-            try:
-                self.repo.branch(name)
-                self._aliases.add(name)
-            except LabError:  # it is no name for a branch
-                revision = MAIN
-        return Served(self.repo.url, revision, is_work_tree=True)
+    def _add_tag_or_commit(self, revision: str) -> Served:
+        repository = self._repository
+        tag = f"refs/tags/{revision.removeprefix('refs/tags/')}"
+        if ref := next((ref for ref in (tag, revision) if ref in repository.refs), None):
+            # Argo CD may take a tag such as 1.2 for a range.
+            self._copy_tags() if re.fullmatch(r"v?\d+(\.\d+)?", revision) else self._copy(ref, ref)
+            return Served(self._url, revision)
+        if _SHA.fullmatch(revision) and (sha := repository.resolve(revision)):
+            self._copy(sha, f"refs/heads/{_OWN_BRANCHES}/{sha}")
+            return Served(self._url, revision)
+        absent = self._absent(revision)
+        if isinstance(absent, NotJudged) or revision in ("", "HEAD"):
+            return Served(None, revision, statements=(absent,))
+        self._copy_tags()  # only Argo CD can tell whether it is a range that one of them is in
+        return Served(self._url, revision, if_unresolved=absent)
 
-    def _copy_branch(self, ref: str, revision: str) -> str:
-        """Copies a branch, and returns its name in the copy."""
-        name = revision.removeprefix("refs/heads/")
-        # The copy's main is the work tree, and two remotes may have a branch of one name.
-        if name == MAIN or self._branches.setdefault(name, ref) != ref:
-            revision = name = f"{_OWN_BRANCHES}/{ref.removeprefix('refs/')}"
-        self._transfer(ref, f"refs/heads/{name}")
-        return revision
+    def _point(self, name: str, commit: str) -> None:
+        ref = name if name.startswith("refs/") else f"refs/heads/{name}"
+        self._git.update_ref("--", ref, commit)
 
-    def _notes(self, name: str, ref: str | None) -> Iterator[Note]:
+    def _set_head(self, branch: str) -> None:
+        write_text(self.git_dir / "HEAD", f"ref: refs/heads/{branch}\n")
+
+    def _copy_tags(self) -> None:
+        if any(ref.startswith("refs/tags/") for ref in self._repository.refs):
+            self._copy("refs/tags/*", "refs/tags/*")
+
+    def _copy(self, source: str, target: str) -> None:
+        root = str(self._repository.root)
+        self._git.fetch("--quiet", "--no-tags", "--update-shallow", root, f"+{source}:{target}")
+
+    def _notes(self, name: str, ref: str) -> Iterator[Note]:
         local, resolve = f"refs/heads/{name}", self._repository.resolve
-        if ref and ref != local and resolve(local) not in (None, resolve(ref)):
+        if ref != local and resolve(local) not in (None, resolve(ref)):
             remote = ref.removeprefix("refs/remotes/")
             yield Note(
                 None, f"The lab took {remote}, as production does. Your local {name} differs."
             )
-
-    def _copy(self, revision: str) -> str | None:
-        """Copies the tags or the commit of a revision. Returns the revision if the repo has it."""
-        repository = self._repository
-        tag = f"refs/tags/{revision.removeprefix('refs/tags/')}"
-        has_tag, is_range = tag in repository.refs, bool(_RANGE.search(revision))
-        if _VERSION_OR_RANGE.fullmatch(revision) and (has_tag or is_range):
-            if is_range and repository.is_partial:
-                return None
-            self._transfer("refs/tags/*", "refs/tags/*")
-        elif has_tag or revision in repository.refs:
-            ref = tag if has_tag else revision
-            self._transfer(ref, ref)
-        elif re.fullmatch(r"[0-9a-fA-F]{7,40}", revision) and (sha := repository.resolve(revision)):
-            self._transfer(sha, f"refs/heads/{_OWN_BRANCHES}/{sha}")
-        else:
-            return None
-        return revision
-
-    def _transfer(self, source: str, target: str) -> None:
-        root, self._url = str(self._repository.root), None
-        if any(ref.startswith("refs/tags/") for ref in self._repository.refs) or "*" not in source:
-            self._git.fetch("--quiet", "--no-tags", "--update-shallow", root, f"+{source}:{target}")
-            self._git.push("--quiet", "origin", f"+{target}:{target}")
 
     def _absent(self, revision: str) -> Statement:
         is_never_cloned = revision.startswith("refs/") and not revision.startswith(

@@ -1,38 +1,86 @@
-"""Pointing a user's Application at the lab.
+"""All that the lab still changes in the user's objects. docs/own-repo.md lists it for users.
 
-`check`, `explain` and `apply_app` all go through here.
+The gateway speaks HTTP. A repo or a cluster that it cannot answer for gets a stand-in URL, which
+ends with the production URL. The project gets each of its patterns once more, with the same
+beginning. So Argo CD's own matching permits and refuses the stand-in as it would the original:
+
+    app      git@git.test:team/shop.git  ->  http://argocd-lab.invalid/git=git.test/team/shop.git
+    project  git@git.test:team/*         ->  http://argocd-lab.invalid/git=git.test/team/*
 """
 
-from collections.abc import Collection, Iterator
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
-from typing import Any
+from urllib.parse import urlsplit
 
+from .._backends.argocd_settings import PREFIX_ON_KIND
 from .._model import app_sets, application
 from .._model.objects import Object, dig
 from .._model.pipeline import Rewrite, SourceMap
+from .._model.urls import ALIAS_DOMAIN, is_loopback
+
+REPO_PREFIX = f"http://{ALIAS_DOMAIN}/"
+CLUSTER_PREFIX = f"https://{ALIAS_DOMAIN}?for="
+MATCH_ALL = ("*", "", None)
+# The lab's copy of a repo is unsigned, the time of day must not decide a check, and the lab does
+# not know which project a cluster belongs to.
+LEFT_OUT_OF_PROJECTS = (
+    "signatureKeys",
+    "sourceIntegrity",
+    "syncWindows",
+    "permitOnlyProjectScopedClusters",
+)
+# With this window an app keeps its sync policy, and only the lab starts a sync. selfHeal would
+# hide drift, and an automated sync would prune what the check is to report.
+_ONLY_MANUAL_SYNCS = {
+    "kind": "deny",
+    "schedule": "* * * * *",
+    "duration": "1h",
+    "applications": ["*"],
+    "manualSync": True,
+}
 
 
-def with_dry_source(original: Object) -> Object:
-    """Return the app with its hydrator's dry source as its source, which renders the same."""
-    spec = dict(original["spec"])
-    if not isinstance(dry := dig(spec, "sourceHydrator", "drySource"), dict):
-        return original
-    for key in ("sourceHydrator", "sources"):
-        spec.pop(key, None)
-    return {**original, "spec": {**spec, "source": dry}}
+def repo_path(url: str) -> str:
+    """Return a URL or a pattern as a relative path that a glob matches in the same way.
+
+    Like Argo CD, it ignores case, a final .git, and the two spellings of an SSH address.
+    """
+    text = url.strip().lower().removesuffix(".git")
+    if re.fullmatch(r"[^/:]*@[^@]+", text):
+        text = text.replace(":", "/", 1)
+    text = re.sub(r"[^/]*:[^/]*@", lambda login: _digest(login[0]), text.removeprefix("ssh://"))
+    parts = text.replace(":", "+").replace("@", "=").split("/")
+    return "/".join(part if part.strip(".") else f"_{part}" for part in parts)
 
 
-def rewrite(original: Object, source_map: SourceMap) -> tuple[Object, list[Rewrite]]:
-    """Return a copy that reads what the lab serves and syncs to its cluster, and what differs."""
+def repo_stand_in(url: str) -> str:
+    return f"{REPO_PREFIX}{repo_path(url)}.git"
+
+
+def cluster_url(url: str) -> str:
+    """Return the URL under which the lab's cluster can stand for a destination."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = parts.scheme == "https" and not parts.path.strip("/") and parts.port != 0
+        if is_plain and parts.hostname and not is_loopback(parts.hostname):
+            return url
+    return CLUSTER_PREFIX + url
+
+
+def with_served_sources(original: Object, source_map: SourceMap) -> tuple[Object, list[Rewrite]]:
+    """Return the Application as Argo CD is to get it, and a list of what differs in its spec."""
     metadata = original["metadata"]
     kept = ("name", "labels", "annotations", "finalizers")
     app = {
         "apiVersion": original["apiVersion"],
         "kind": original["kind"],
         "metadata": {key: deepcopy(metadata[key]) for key in kept if metadata.get(key)},
-        "spec": deepcopy(with_dry_source(original)["spec"]),
+        "spec": deepcopy(application.with_dry_source(original)["spec"]),
     }
-    remove_annotations(app, application.LAST_APPLIED)
+    application.remove_annotations(app, application.LAST_APPLIED)
     spec, rewrites = app["spec"], []
     if "sourceHydrator" in original["spec"] and "sourceHydrator" not in spec:
         rewrites.append(
@@ -40,83 +88,105 @@ def rewrite(original: Object, source_map: SourceMap) -> tuple[Object, list[Rewri
         )
     for index, source in enumerate(application.sources(spec)):
         path = f"spec.sources[{index}]" if spec.get("sources") else "spec.source"
-        key = application.source_key(source)
-        if (served := source_map.get(key)) and served.url:
-            rewrites += change(source, f"{path}.repoURL", served.url)
-            if served.revision != key[2] and isinstance(source.get("targetRevision", ""), str):
-                rewrites += change(source, f"{path}.targetRevision", served.revision)
-    destination = spec.get("destination") or {}
-    # With both or neither, Argo CD has an error that the user should see.
-    if bool(destination.get("name")) != bool(destination.get("server")):
-        rewrites += change(destination, "spec.destination.name", None)
-        rewrites += change(destination, "spec.destination.server", application.IN_CLUSTER)
+        url, _, revision = key = application.source_key(source)
+        if not ((served := source_map.get(key)) and served.url):
+            continue
+        if served.url != url:
+            source["repoURL"] = served.url
+            rewrites.append(Rewrite(f"{path}.repoURL", url, served.url))
+        if served.revision != revision and isinstance(source.get("targetRevision", ""), str):
+            source["targetRevision"] = served.revision
+            rewrites.append(Rewrite(f"{path}.targetRevision", revision, served.revision))
     return app, rewrites
 
 
-def set_sources(app_set: Object) -> list[Object]:
-    """Return what a set's Git generators and templates read, each spelt as a source."""
-    spec = app_set["spec"]
-    templated = [
-        s
-        for each in app_sets.templates(spec)
-        for s in application.sources(dig(each, "spec", default={}))
-    ]
-    return [*map(generator_source, app_sets.git_generators(spec)), *templated]
-
-
-def generator_source(git: Object) -> Object:
-    return {"repoURL": git.get("repoURL"), "targetRevision": git.get("revision")}
-
-
 def point_generators(spec: Object, source_map: SourceMap) -> None:
+    """Give a set's Git generators the URLs and revisions that the lab serves."""
     for git in app_sets.git_generators(spec):
-        if (served := source_map.get(application.source_key(generator_source(git)))) and served.url:
+        served = source_map.get(application.source_key(app_sets.generator_source(git)))
+        if served and served.url:
             git.update(repoURL=served.url, revision=served.revision or "HEAD")
 
 
-def rewrite_set(original: Object, source_map: SourceMap, clusters: Collection[str]) -> Object:
-    """Return a copy that reads what the lab serves, with fixed destinations on its cluster."""
-    kept = ("name", "labels", "annotations")
-    metadata = {
-        key: value for key, value in dig(original, "metadata", default={}).items() if key in kept
-    }
-    app_set = deepcopy({**original, "metadata": {"name": "", **metadata}})
-    app_set.pop("status", None)
-    point_generators(app_set["spec"], source_map)
-    for template in app_sets.templates(app_set["spec"]):
-        for source in application.sources(dig(template, "spec", default={})):
-            if served := source_map.get(application.source_key(source)):
-                source.update(repoURL=served.url, targetRevision=served.revision)
-        destination = dig(template, "spec", "destination", default={})
-        cluster = destination.get("server") or destination.get("name")
-        if cluster and "{{" not in cluster and cluster not in clusters:
-            destination.pop("name", None)
-            destination["server"] = application.IN_CLUSTER
-    return app_set
+def point_destination(app: Object) -> list[Rewrite]:
+    """Give the Application a stand-in for a cluster's URL, if it needs one. Return that change."""
+    server = str(dig(app, "spec", "destination", "server", default="")).rstrip("/")
+    if not server or cluster_url(server) == server:
+        return []
+    app["spec"]["destination"]["server"] = cluster_url(server)
+    return [Rewrite("spec.destination.server", server, cluster_url(server))]
 
 
-def change(holder: Object, path: str, value: Any) -> Iterator[Rewrite]:
-    """Sets the last key of `path` in `holder`, or removes it for None.
+def in_own_cluster(app: Object) -> Object:
+    """Return the Application with Argo CD's own cluster as its destination.
 
-    Yields that, if it is news.
+    A render never depends on the cluster, since the lab's stands for each of them.
     """
-    key = path.rpartition(".")[2]
-    before = holder.pop(key, None) if value is None else holder.get(key)
-    if value is not None:
-        holder[key] = value
-    if before != value:
-        yield Rewrite(path, before, value)
+    destination = dict(app["spec"].get("destination") or {})
+    # With both or neither, Argo CD has an error that the user should see.
+    if bool(destination.get("name")) == bool(destination.get("server")):
+        return app
+    destination.pop("name", None)
+    destination["server"] = application.IN_CLUSTER
+    return {**app, "spec": {**app["spec"], "destination": destination}}
 
 
-def without_tracking(rendered: Object) -> Object:
-    """Return a rendered object without the marks of the app that rendered it."""
-    obj = deepcopy(rendered)
-    remove_annotations(obj, application.TRACKING_ID)
-    dig(obj, "metadata", "labels", default={}).pop(application.INSTANCE_LABEL, None)
-    return obj
+def namespace_on_kind(namespace: str) -> str:
+    return f"{PREFIX_ON_KIND}{namespace}"[:63].rstrip("-")
 
 
-def remove_annotations(app: Object, *names: str) -> None:
-    annotations = dig(app, "metadata", "annotations")
-    for name in names if isinstance(annotations, dict) else ():
-        annotations.pop(name, None)
+def project_for_a_check(spec: Object, has_stand_ins: bool, is_on_kind: bool) -> Object:
+    kept = {key: value for key, value in spec.items() if key not in LEFT_OUT_OF_PROJECTS}
+    if has_stand_ins:
+        kept = with_stand_ins(kept, REPO_PREFIX, CLUSTER_PREFIX)
+    if is_on_kind and (patterns := kept.get("sourceNamespaces")):  # one in slashes is a regex
+        kept["sourceNamespaces"] = [
+            *patterns,
+            *(re.sub(r"^(/\^?)?", rf"\g<0>{PREFIX_ON_KIND}", pattern) for pattern in patterns),
+        ]
+    return {**kept, "syncWindows": [_ONLY_MANUAL_SYNCS]}
+
+
+def with_stand_ins(spec: Object, repo_prefix: str, cluster_prefix: str) -> Object:
+    """Return a project's spec, with a twin for each of its patterns for a repo or a cluster."""
+    spec = deepcopy(spec)
+    twins: dict[str, list[object]] = {
+        "sourceRepos": [
+            _twin(pattern, lambda url: repo_prefix + repo_path(url))
+            for pattern in spec.get("sourceRepos") or []
+            if _is_about_production(pattern, repo_prefix)
+        ]
+    }
+    for key in ("destinations", "destinationServiceAccounts"):
+        twins[key] = [
+            {**entry, "server": _twin(entry["server"], lambda url: cluster_prefix + url)}
+            for entry in spec.get(key) or []
+            if _is_about_production(dig(entry, "server"), cluster_prefix)
+        ]
+    for key, entries in twins.items():
+        if new := [entry for entry in entries if entry not in spec[key]]:
+            spec[key] += new
+    return spec
+
+
+def with_original_urls(text: str, source_map: SourceMap) -> str:
+    """Return Argo CD's message or render with production's URL in place of each stand-in."""
+    for (url, _, _), served in source_map.items():
+        if served.url and served.url != url:
+            text = text.replace(served.url, url)
+    return text.replace(CLUSTER_PREFIX, "")
+
+
+def _is_about_production(pattern: object, own_prefix: str) -> bool:
+    is_specific = isinstance(pattern, str) and pattern not in MATCH_ALL
+    before_any_glob = own_prefix.partition("*")[0]
+    return is_specific and not str(pattern).removeprefix("!").startswith(before_any_glob)
+
+
+def _twin(pattern: str, stand_in: Callable[[str], str]) -> str:
+    denial, url = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    return denial + stand_in(url)
+
+
+def _digest(login: str) -> str:
+    return hashlib.sha256(login.encode()).hexdigest()[:8]

@@ -38,6 +38,13 @@ class LabAccess:
     def kube(self) -> Kube:
         return Kube(self.folder.kubeconfig, self.folder.raise_if_down)
 
+    @cached_property
+    def argocd_kube(self) -> Kube:
+        """The API that holds Argo CD's own objects. `kube` is the one that the apps sync to."""
+        if not self.folder.settings().keeps_argocd_apart:
+            return self.kube
+        return Kube(self.folder.argocd_kubeconfig, self.folder.raise_if_down)
+
     def beside_git(self, script: str, *arguments: str, input: str = "") -> str:
         """Runs a shell script in the git daemon's folder of repos, wherever that is."""
         shell = ["sh", "-ec", f'cd "$0"; {script}', self.record.git_root, *arguments]

@@ -38,7 +38,7 @@ class LabFolder:
         self.users_lock = path / "users.lock"  # held by each process that uses the lab
         self.last_used = path / "last-used"
         self.kubeconfig = path / "kubeconfig"
-        self.argocd_kubeconfig = path / "kubeconfig-argocd"  # `argocd --core` needs its namespace
+        self.argocd_kubeconfig = path / "kubeconfig-argocd"  # for Argo CD's own objects
         self.server_address = path / "argocd-server.json"
         self.ledgers = path / "ledgers"
         self.commands = path / "errands"  # a file for each running command; the name is stored
@@ -49,6 +49,8 @@ class LabFolder:
         self.leftovers = path / "leftovers.json"  # what that command leaves for the keeper to clear
         self.logs = path / "logs"
         self.known_secrets = path / "known-secrets"  # of each test, to mask the saved logs
+        self.gateway = path / "gateway"
+        self.network_entry = path / "network.json"  # the command that enters the lab's network
         self.work = path / "work"
         self.redis_socket = self.work / "redis" / "redis.sock"
 
@@ -136,14 +138,7 @@ class LabFolder:
         return None
 
     def has_keeper(self) -> bool:
-        if self.keeper_lock.exists():
-            return locks.is_held(self.keeper_lock)
-        import psutil  # the first release's keeper holds no lock
-
-        pid = self.keeper()
-        with suppress(psutil.Error, ValueError):
-            return pid is not None and str(self.path) in psutil.Process(pid).cmdline()
-        return False
+        return locks.is_held(self.keeper_lock)
 
     def _read_record(self, path: Path, key: str, record: type[T]) -> T:
         try:

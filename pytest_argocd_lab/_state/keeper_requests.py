@@ -1,7 +1,6 @@
 """Asking an embedded lab's keeper to do something, over a socket in the lab's private folder."""
 
 import json
-import os
 import socket
 import socketserver
 import threading
@@ -9,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from .._model.errors import LabError
+from .._util.unix_sockets import short_address
 from .folder import LabFolder
 
 _SOCKET = "keeper.sock"
@@ -38,7 +38,10 @@ def tell(folder: LabFolder, *words: str) -> None:
 
 @contextmanager
 def _request(folder: LabFolder, words: tuple[str, ...]) -> Iterator[socket.socket]:
-    with _address(folder) as address, socket.socket(socket.AF_UNIX) as connection:
+    with (
+        short_address(folder.path / _SOCKET) as address,
+        socket.socket(socket.AF_UNIX) as connection,
+    ):
         connection.connect(address)
         connection.sendall(json.dumps(words).encode() + b"\n")
         yield connection
@@ -57,16 +60,6 @@ def serve(folder: LabFolder, act: Callable[..., None]) -> None:
             with suppress(BrokenPipeError):
                 self.wfile.write(json.dumps(error).encode() + b"\n")
 
-    with _address(folder) as address:
+    with short_address(folder.path / _SOCKET) as address:
         server = socketserver.UnixStreamServer(address, Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-
-
-@contextmanager
-def _address(folder: LabFolder) -> Iterator[str]:
-    """Yield a path that fits a Unix socket, however long the folder's own is."""
-    descriptor = os.open(folder.path, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{_SOCKET}"
-    finally:
-        os.close(descriptor)

@@ -12,20 +12,12 @@ from .._util.waiting import attempts
 from . import running_commands
 from .folder import LabFolder
 
-# The second is the keeper of the first release.
-_KEEPERS = (f"{__package__}.keeper", "pytest_argocd_lab._lifecycle.keeper")
+_KEEPER = f"{__package__}.keeper"
 
 
 def is_running(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def is_alive(pid: int) -> bool:
-    try:
-        return is_running(psutil.Process(pid))
     except psutil.NoSuchProcess:
         return False
 
@@ -41,7 +33,7 @@ def members(folder: LabFolder) -> list[psutil.Process]:
             if process.uids().real != os.getuid() or not is_running(process):
                 continue
             by_session[os.getsid(process.pid)].append(process)
-            if process.cmdline()[-2:] in [[module, str(folder.path)] for module in _KEEPERS]:
+            if process.cmdline()[-2:] == [_KEEPER, str(folder.path)]:
                 keepers.append(process)
             elif process.environ().get("HOME") == str(folder.work):
                 programs.append(process)

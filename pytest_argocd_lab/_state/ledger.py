@@ -1,6 +1,5 @@
 """What one test made, written down first, so that any process can remove it later."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -15,7 +14,6 @@ from .._util import locks
 from .._util.files import read_json, write_json
 from .._util.kube import Kube
 from .._util.stored import check_format, from_known_keys
-from . import lab_processes
 from .access import INIT_REPO, LabAccess
 from .folder import LEARNERS_REPO, STATE_FORMAT, WEB_FOLDER, LabFolder
 
@@ -23,7 +21,6 @@ from .folder import LEARNERS_REPO, STATE_FORMAT, WEB_FOLDER, LabFolder
 @dataclass
 class Ledger:
     token: str
-    pid: int = field(default_factory=os.getpid)
     kept: bool = False
     apps: list[str] = field(default_factory=list)
     repos: list[str] = field(default_factory=list)
@@ -42,9 +39,7 @@ class Ledger:
         return folder.ledgers / f"{self.token}.lock"
 
     def is_in_use(self, folder: LabFolder) -> bool:
-        if self.lock(folder).exists():
-            return locks.is_held(self.lock(folder))
-        return lab_processes.is_alive(self.pid)  # the first release held no lock
+        return locks.is_held(self.lock(folder))
 
     def note_generated(self, kube: Kube, app_set: Object, apps: list[Object]) -> None:
         """Notes the apps of a set, and those of their namespaces that are no older than the set."""

@@ -83,11 +83,8 @@ def _is_damaged(folder: LabFolder) -> bool:
 def _is_in_use(folder: LabFolder) -> bool:
     if folder.keeper_lock.exists():
         return locks.is_held(folder.users_lock)
-    with suppress(LabError, TypeError, ValueError):  # the first release held no lock
-        return lab_processes.is_alive(folder.owner() or 0)
     with suppress(FileNotFoundError):
-        is_new = time.time() - folder.path.stat().st_mtime < _SECONDS_TO_TAKE_THE_LOCK
-        return is_new and not folder.request.exists()
+        return time.time() - folder.path.stat().st_mtime < _SECONDS_TO_TAKE_THE_LOCK
     return True  # another run has just removed it
 
 

@@ -25,6 +25,10 @@ OPTION_HELP: dict[str, tuple[str | None, str]] = {
     "--lab-timing": ("NAME", "fast (the default) shortens Argo CD's delays; stock leaves them"),
     "--lab-context": ("NAME", "the kubeconfig context of the existing backend"),
     "--lab-no-sandbox": (None, "render, and run the commands of Jobs, outside the sandbox"),
+    "--lab-allow-host": (
+        "HOST:PORT,...",
+        "let Argo CD read sources from these servers on this machine",
+    ),
 }
 
 
@@ -34,6 +38,7 @@ def make_settings(
     timing: str | None,
     binary: str | None = None,
     kubernetes: str | None = None,
+    allowed_hosts: str | None = None,
     **others: Any,
 ) -> Settings:
     """Fills the gaps from the environment and the defaults, and refuses what cannot work."""
@@ -55,6 +60,7 @@ def make_settings(
         timing=_one_of(TIMINGS, timing or "fast", "timing"),
         kubernetes=kubernetes_version(kubernetes) if kubernetes else None,
         helm=_helm_version() if backend_name(backend) == "embedded" else None,
+        allowed_hosts=sorted(map(_host_and_port, (allowed_hosts or "").replace(",", " ").split())),
         **others,
     )
     if settings.context and settings.backend != "existing":
@@ -83,6 +89,15 @@ def release_name(text: str) -> str:
     if version < OLDEST_VERSION:
         raise LabError(f"Argo CD {version} is too old for the lab. Name {OLDEST_VERSION} or later.")
     return str(version)
+
+
+def _host_and_port(text: str) -> str:
+    match = re.fullmatch(r"(?:\w+://)?([\w.-]+|\[[\da-f:]+\]):(\d{1,5})(/.*)?", text.lower())
+    if not match or not 0 < int(match[2]) < 1 << 16:
+        raise LabError(
+            f"--lab-allow-host {text} names no host and port. Write it like localhost:8080."
+        )
+    return f"{match[1].strip('[]')}:{int(match[2])}"
 
 
 def _one_of(choices: tuple[str, ...], text: str, what: str) -> str:

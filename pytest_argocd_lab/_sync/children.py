@@ -1,13 +1,12 @@
 """The Applications that a parent's sync creates.
 
-No controller looks at them, since the lab's Argo CD lives in another namespace and syncs a
-rewritten copy. So the lab passes on to them what Argo CD writes to that copy.
+No controller looks at them: they are only data in the cluster that the apps sync to. Argo CD has
+each as an app of its own, so the lab passes on to them what Argo CD writes to that app.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .._apps.search import child_key
 from .._client import goals
 from .._client.handle import Handle
 from .._client.settle import Wait, settle
@@ -15,7 +14,7 @@ from .._model import application
 from .._model.keys import AppKey
 from .._model.objects import APPLICATION, Object, qualified_kind
 from .._model.outcomes import Outcome, Pending, Succeeded
-from .._model.pipeline import Rendered
+from .._model.pipeline import Rendered, child_key
 
 _FINE: Object = {"health": {"status": "Healthy"}, "sync": {"status": "Synced"}}
 
@@ -47,12 +46,12 @@ class InertChildren:
         changed = set()
         for parent, child in self._applied():
             rendered, kube = self._rendered.get(child), self._handles[parent].kube
-            if not (rendered and rendered.rewritten and rendered.stored_spec):
+            if not (rendered and rendered.submitted and rendered.stored_spec):
                 continue
             inert = kube.get(APPLICATION, child.name, child.namespace)
             if not inert:
                 continue
-            spec = _without_dropped(inert["spec"], rendered.rewritten["spec"], rendered.stored_spec)
+            spec = _without_dropped(inert["spec"], rendered.submitted["spec"], rendered.stored_spec)
             if spec != inert["spec"]:
                 path = kube.path(APPLICATION, child.name, child.namespace)
                 patch: Any = [{"op": "replace", "path": "/spec", "value": spec}]

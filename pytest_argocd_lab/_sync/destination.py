@@ -1,56 +1,131 @@
-"""Making the lab's empty cluster stand for one destination, and syncing a plan's apps to it."""
+"""The step that makes the lab's cluster stand for one destination, and syncs apps to it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
-from .._apps.finding_apps import Destination, Plan
+from .._apps.finding_apps import FoundApps
+from .._apps.operators import AssumedCrds, assume_crds
+from .._backends.argocd_settings import IN_CLUSTER_ENABLED
 from .._client.command_lab import CommandLab
-from .._model.findings import NotJudged, only
-from .._model.keys import AppKey
+from .._model.application import IN_CLUSTER
+from .._model.config import Cluster
+from .._model.findings import NotJudged, Statement, only
+from .._model.keys import AppKey, Instance
 from .._model.objects import CRD, qualified_kind
+from .._model.pipeline import AppSpec, Rendered
 from .._model.request import Request
+from .._repo import app_projects
+from .._sources import rewrite
+from .._sources.serving import Sources
 from .._util.masking import Masker
-from .operators import AssumedCrds, assume_crds
-from .projects import Permissions
+from . import projects
 from .syncing import Synced, sync
 
-
-def set_up_cluster(
-    lab: CommandLab, plan: Plan, before: Plan | None, place: Destination, request: Request
-) -> tuple[AssumedCrds, Mapping[str, str]]:
-    """Return which CRDs may be assumed, and the kinds for which the lab made one, and why."""
-    lab.install(request.applied, request.sources.logins)
-    roots = (each for each in plan.inventory.specs.values() if not each.depth)
-    lab.create_namespaces({place[0].namespace, *(each.key.namespace for each in roots)})
-    assumed = AssumedCrds(request.config.assume_crds, _may_bring_crds(plan, place))
-    apps = [*(before.apps_for(place) if before else []), *plan.apps_for(place)]
-    return assumed, assume_crds(lab, apps, assumed)
+Destination = tuple[Instance, str]  # one cluster of one Argo CD
 
 
-def sync_cluster(
-    lab: CommandLab, plan: Plan, place: Destination, request: Request
-) -> dict[AppKey, Synced]:
-    instance, cluster = place
-    decided = plan.permissions.get(instance, Permissions())
-    apps = [e for e in plan.apps_for(place) if e.rewritten and e.app.key not in decided.refused]
-    if not apps:
-        return {}
-    lab.progress(phase := f"syncing to {Masker().text(cluster)}: {plan.tree.title}")
-    projects = [project for (own, _), project in decided.projects.items() if own == cluster]
-    return sync(lab, apps, projects, request.patience, plan.apps, partial(lab.progress, phase))
+@dataclass(frozen=True)
+class Batch:
+    """The apps of one tree that go to one destination."""
+
+    found: FoundApps
+    destination: Destination
+    apps: Sequence[Rendered]
 
 
-def _may_bring_crds(plan: Plan, place: Destination) -> str | None:
-    """Names something that the lab could not read, and that may install CRDs on this cluster."""
-    instance, cluster = place
-    for each in plan.apps:
-        if each.manifests is None and (each.app.key.instance, each.app.cluster) == place:
-            return f"the unread app {each.app.key.name}"
-    for key, generated in plan.inventory.sets.items():
-        if any(each.is_whole for each in only(NotJudged, generated.statements)):
+@dataclass(frozen=True)
+class StandIn:
+    """The lab's cluster while it stands for a destination."""
+
+    cluster: Cluster  # as far as the lab knows it. The name is empty if it is unknown
+    assumed: AssumedCrds
+    assumed_kinds: Mapping[str, str]  # those for which the lab has made a CRD, and why
+
+
+@dataclass(frozen=True)
+class SyncedBatch:
+    batch: Batch
+    sources: Sources  # what the gateway has to serve while Argo CD looks at these apps
+    apps: Mapping[AppKey, Synced]  # those that could be given to Argo CD
+    statements: Mapping[AppKey, Sequence[Statement]]  # about their projects
+
+
+def destinations(found: FoundApps, chosen: Collection[AppKey]) -> list[Destination]:
+    return list(dict.fromkeys(_destination(r.app) for r in found.apps if r.app.key in chosen))
+
+
+def batch_of(found: FoundApps, destination: Destination, chosen: Collection[AppKey]) -> Batch:
+    apps = [r for r in found.apps if _destination(r.app) == destination and r.app.key in chosen]
+    return Batch(found, destination, apps)
+
+
+def set_up(lab: CommandLab, batch: Batch, earlier: Batch | None, request: Request) -> StandIn:
+    """Empty the lab's cluster, and give it what production's has."""
+    instance, _ = batch.destination
+    lab.begin_destination(instance.namespace)
+    lab.install(request.applied)
+    roots = (spec for spec in batch.found.inventory.specs.values() if not spec.depth)
+    lab.create_namespaces({"argocd", instance.namespace, *(spec.key.namespace for spec in roots)})
+    if IN_CLUSTER_ENABLED in lab.settings.argocd_cm:
+        lab.patch_argocd_cm({IN_CLUSTER_ENABLED: lab.settings.argocd_cm[IN_CLUSTER_ENABLED]})
+    cluster = _cluster_of(batch.apps[0].app)
+    if cluster != Cluster("in-cluster", IN_CLUSTER):
+        url = rewrite.cluster_url(cluster.url)
+        lab.register(Cluster(cluster.name or url, url), is_a_destination=url != IN_CLUSTER)
+    assumed = AssumedCrds(request.config.assume_crds, _may_bring_crds(batch))
+    apps = [*(earlier.apps if earlier else ()), *batch.apps]
+    return StandIn(cluster, assumed, assume_crds(lab, apps, assumed))
+
+
+def sync_batch(lab: CommandLab, batch: Batch, stand_in: StandIn, request: Request) -> SyncedBatch:
+    found, (instance, cluster) = batch.found, batch.destination
+    of_instance = [rendered for rendered in found.apps if rendered.app.key.instance == instance]
+    given = app_projects.projects_of(
+        instance, of_instance, found.tree, request.applied, found.inventory.objects
+    )
+    apps = [rendered for rendered in batch.apps if rendered.submitted]
+    installed = projects.install(lab, apps, given, stand_in.cluster)
+    statements = {
+        rendered.app.key: [
+            *installed.statements.get(rendered.app.key, ()),
+            *app_projects.rivals(rendered.app, given, found.tree),
+        ]
+        for rendered in batch.apps
+    }
+    apps = [rendered for rendered in apps if rendered.app.project not in installed.invalid]
+    sources, synced = found.renderer.sources_for(apps), {}
+    if apps:
+        lab.progress(phase := f"syncing to {Masker().text(cluster)}: {found.tree.title}")
+        with sources.serving():
+            synced = sync(sources, apps, request.patience, found.apps, partial(lab.progress, phase))
+    return SyncedBatch(batch, sources, synced, statements)
+
+
+def _destination(app: AppSpec) -> Destination:
+    return app.key.instance, app.cluster
+
+
+def _cluster_of(app: AppSpec) -> Cluster:
+    if app.known_cluster:
+        return replace(app.known_cluster, labels={}, annotations={})
+    if app.cluster == IN_CLUSTER:
+        return Cluster("in-cluster", IN_CLUSTER)
+    is_a_url = bool(app.manifest["spec"]["destination"].get("server"))
+    return Cluster("", app.cluster) if is_a_url else Cluster(app.cluster)
+
+
+def _may_bring_crds(batch: Batch) -> str | None:
+    """Name something that the lab could not read, and that may install CRDs on this cluster."""
+    instance, cluster = batch.destination
+    for rendered in batch.found.apps:
+        if rendered.manifests is None and _destination(rendered.app) == batch.destination:
+            return f"the unread app {rendered.app.key.name}"
+    for key, generated in batch.found.inventory.sets.items():
+        if any(statement.is_whole for statement in only(NotJudged, generated.statements)):
             return f"the unread set {key.name}"
-    for each in plan.apps:
-        is_of_another = each.app.cluster == cluster and each.app.key.instance != instance
-        if is_of_another and any(qualified_kind(obj) == CRD for obj in each.manifests or ()):
-            return f"the app {each.app.key.name} of another Argo CD"
+    for rendered in batch.found.apps:
+        is_of_another = rendered.app.cluster == cluster and rendered.app.key.instance != instance
+        if is_of_another and any(qualified_kind(obj) == CRD for obj in rendered.manifests or ()):
+            return f"the app {rendered.app.key.name} of another Argo CD"
     return None

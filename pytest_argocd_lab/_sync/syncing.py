@@ -1,15 +1,17 @@
 """Syncing the apps of one cluster, once each, until nothing moves any more."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cache
 
-from .._backends.argocd_settings import APP_NAMESPACE_PREFIX
+from .._apps.operators import promised_secrets
+from .._backends.argocd_settings import always_healthy
 from .._client import goals
-from .._client.command_lab import NAMESPACE, CommandLab, always_healthy
+from .._client.command_lab import CommandLab
 from .._client.handle import Handle
 from .._client.settle import Wait, settle
 from .._diagnose import pruning
@@ -17,14 +19,15 @@ from .._diagnose.workloads import NEEDS_ITS_OPERATOR
 from .._model import application
 from .._model.findings import Note, NotJudged, Statement
 from .._model.keys import AppKey, ResourceKey
+from .._model.names import is_namespace
 from .._model.objects import APPLICATION, CRD, Object, dig, manifest, qualified_kind
 from .._model.outcomes import Failed, Outcome, Pending, Succeeded
 from .._model.pipeline import Rendered, Rewrite
-from .._sources.rewrite import change, remove_annotations
+from .._sources import rewrite
+from .._sources.serving import Sources
 from .._util.kube import ApiError
 from .._util.waiting import attempts
 from .children import InertChildren
-from .operators import promised_secrets
 
 _CONFIRM_SECONDS = 3  # how long a failure must last before it counts
 _SECONDS_TO_COMPARE = 180
@@ -32,19 +35,22 @@ _SECONDS_TO_COMPARE = 180
 _LACKS_SOMETHING = re.compile(
     r"not found|could not find|no matches for kind|is forbidden|already exists"
 )
+_NOT_YET_KNOWN = re.compile(
+    r"which does not exist|no clusters with this name|cluster \S+ not found"
+)
 _LACKS_A_KIND = re.compile(r"execution error at|no matches for kind")
 # They steer the controller in production, and here they would keep it from looking.
 _LEFT_OUT = (application.SKIP_RECONCILE, "argocd.argoproj.io/manifest-generate-paths")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Synced:
     """An app in the lab, and what its sync has brought to light besides its status."""
 
     rendered: Rendered
     handle: Handle
-    rewrites: list[Rewrite]
-    statements: list[Statement] = field(default_factory=list)
+    rewrites: tuple[Rewrite, ...]
+    statements: tuple[Statement, ...] = ()
 
     @property
     def app(self) -> Object:
@@ -52,9 +58,8 @@ class Synced:
 
 
 def sync(
-    lab: CommandLab,
+    sources: Sources,
     apps: Sequence[Rendered],
-    projects: Iterable[Object],
     patience: float,
     everywhere: Sequence[Rendered],
     tell: Callable[[int, int, str], None],
@@ -63,10 +68,10 @@ def sync(
 
     `everywhere` has the apps of all clusters, since a child may go to another than its parent.
     """
-    lab.workspace.apply_all(list(projects), adopt=True)
+    lab = sources.lab
     lab.start_syncing()
     synced = {each.app.key: _create(lab, each) for each in apps}
-    refs = cache(lab.workspace.refs)  # nothing is pushed from here on
+    refs = cache(sources.refs)
     for each in synced.values():
         each.handle.refs = refs
     run = _Syncs(lab, synced, patience, everywhere, tell)
@@ -77,15 +82,25 @@ def sync(
         run.settle()
         run.repeat_failed()
     _await_autoscalers(lab)
-    for each in synced.values():
-        _prune_superseded(lab, each)
+    pruned = {key: _prune_superseded(lab, app) for key, app in synced.items()}
     run.children.mirror_specs()
-    return synced
+    return {
+        key: replace(app, statements=(*app.statements, *run.not_judged[key], *pruned[key]))
+        for key, app in synced.items()
+    }
 
 
-def remove(lab: CommandLab, app: Synced) -> None:
-    """Deletes an Application, and leaves its resources."""
-    lab.connection.kube.delete(APPLICATION, app.handle.name, app.handle.app_namespace)
+def remove(app: Synced) -> None:
+    """Delete an Application, and leave its resources."""
+    handle = app.handle
+    for _ in attempts(30):  # the controller adds a finalizer of its own for a hook on deletion
+        inert = {"finalizers": None, "annotations": {application.SKIP_RECONCILE: "true"}}
+        handle.argocd_kube.patch(
+            APPLICATION, handle.name, handle.app_namespace, {"metadata": inert}
+        )
+        handle.argocd_kube.delete(APPLICATION, handle.name, handle.app_namespace)
+        if not handle.find():
+            return
 
 
 class _Syncs:
@@ -100,6 +115,7 @@ class _Syncs:
         self._lab, self._apps, self._patience, self._tell = lab, apps, patience, tell
         self._started: dict[AppKey, Synced] = {}
         self.children = InertChildren({key: each.handle for key, each in apps.items()}, everywhere)
+        self.not_judged: dict[AppKey, list[NotJudged]] = defaultdict(list)
         self._passed_over: set[str] = set()
         self._promised = promised_secrets([each.rendered for each in apps.values()])
 
@@ -120,7 +136,7 @@ class _Syncs:
             self._tell(number, len(begun), f"{each.handle.name} to begin its sync")
             if application.is_operating(each.app):
                 each.handle.terminate()
-            each.handle.sync()
+            each.handle.sync(retries=False)  # they would take minutes
         self._started |= begun
         if group:
             self.settle(begun)
@@ -143,7 +159,7 @@ class _Syncs:
             applied = {ResourceKey.of(e, each.rendered.app.cluster) for e in _applied(each.app)}
             for secret in [secret for secret in self._promised if secret.maker in applied]:
                 self._promised.remove(secret)
-                each.statements.append(secret.not_judged)
+                self.not_judged[each.rendered.app.key].append(secret.not_judged)
                 with suppress(
                     ApiError
                 ):  # with such a name or key, no operator could make it either
@@ -171,9 +187,10 @@ class _Syncs:
             for entry in application.resources(each.app):
                 key = ResourceKey.of(entry, each.rendered.app.cluster)
                 if f"{key.group}_{key.kind}" in kinds:
-                    each.statements.append(NotJudged(key, NEEDS_ITS_OPERATOR))
-        kube = self._lab.connection.kube
-        kube.patch("ConfigMap", "argocd-cm", NAMESPACE, {"data": always_healthy(sorted(kinds))})
+                    self.not_judged[each.rendered.app.key].append(
+                        NotJudged(key, NEEDS_ITS_OPERATOR)
+                    )
+        self._lab.patch_argocd_cm(always_healthy(sorted(kinds)))
 
         def has_noticed(state: goals.AppState) -> Outcome:
             waiting = {f"{key.group}_{key.kind}" for key in _awaiting_an_operator(state.app)}
@@ -189,33 +206,31 @@ class _Syncs:
 
 
 def _create(lab: CommandLab, rendered: Rendered) -> Synced:
-    assert rendered.rewritten
-    key, app = rendered.app.key, deepcopy(rendered.rewritten)
-    namespace = NAMESPACE
-    if not key.is_in_the_control_plane:
-        namespace = f"{APP_NAMESPACE_PREFIX}{key.namespace}"[:63].rstrip("-")
-        lab.workspace.apply(manifest("v1", "Namespace", namespace), adopt=True)
+    assert rendered.submitted
+    key, app = rendered.app.key, deepcopy(rendered.submitted)
+    namespace = lab.connection.namespace
+    if not key.is_in_the_control_plane and is_namespace(key.namespace):
+        is_on_kind = lab.settings.backend != "embedded"
+        namespace = rewrite.namespace_on_kind(key.namespace) if is_on_kind else key.namespace
+        lab.apply_for_argocd(manifest("v1", "Namespace", namespace))
     statements: list[Statement] = []
     if application.annotation(app, application.SKIP_RECONCILE) == "true":
         statements.append(
             Note(None, "It has skip-reconcile, so production's Argo CD leaves it alone.")
         )
-    remove_annotations(app, *_LEFT_OUT)
-    app["metadata"] = {**app["metadata"], "namespace": namespace, "finalizers": []}
-    # One attempt, started by the lab: selfHeal would hide drift, and retries take minutes.
-    policy, rewrites = app["spec"].get("syncPolicy") or {}, list(rendered.rewrites)
-    for name in ("automated", "retry"):
-        rewrites += change(policy, f"spec.syncPolicy.{name}", None)
+    application.remove_annotations(app, *_LEFT_OUT)
+    app["metadata"]["namespace"] = namespace
+    rewrites = (*rendered.rewrites, *rewrite.point_destination(app))
     lab.connection.app_watch.history(namespace, key.name)
-    handle = Handle(lab.workspace, lab.connection.kube.apply(app, force="true"))
+    handle = Handle(lab.workspace, lab.connection.argocd_kube.apply(app, force="true"))
     handle.history.see(handle.created)
-    return Synced(rendered, handle, rewrites, statements)
+    return Synced(rendered, handle, rewrites, tuple(statements))
 
 
 def _knows_its_project(state: goals.AppState) -> Outcome:
-    """The lab makes every project, of which a controller that has just started may not know yet."""
+    """The controller may not know yet of a project or a cluster that the lab has just made."""
     messages = (each["message"] for each in application.errors(state.app))
-    is_unknown = any("which does not exist" in each for each in messages)
+    is_unknown = any(map(_NOT_YET_KNOWN.search, messages))
     return Failed("its project is unknown") if is_unknown else Succeeded()
 
 
@@ -262,19 +277,18 @@ def _await_autoscalers(lab: CommandLab) -> None:
             return
 
 
-def _prune_superseded(lab: CommandLab, synced: Synced) -> None:
-    """Deletes generated objects that have got a new hash, since losing those is the point."""
+def _prune_superseded(lab: CommandLab, synced: Synced) -> list[Note]:
+    """Delete generated objects that have got a new hash, since losing those is the point."""
     if not (keys := pruning.superseded(synced.app)):
-        return
+        return []
     for key in keys:
         lab.connection.kube.delete(key.kind, key.name, key.namespace)
-        if not dig(synced.rendered.app.manifest, "spec", "syncPolicy", "automated", "prune"):
-            message = (
-                "One with a new hash replaces it. The app is OutOfSync until a sync prunes it."
-            )
-            synced.statements.append(Note(key, message))
 
     def are_gone(state: goals.AppState) -> Outcome:
         return Pending() if pruning.superseded(state.app) else Succeeded()
 
     settle([Wait(synced.handle, are_gone)], timeout=30)
+    if dig(synced.rendered.app.manifest, "spec", "syncPolicy", "automated", "prune"):
+        return []
+    message = "One with a new hash replaces it. The app is OutOfSync until a sync prunes it."
+    return [Note(key, message) for key in keys]

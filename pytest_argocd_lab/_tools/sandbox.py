@@ -1,5 +1,6 @@
 """The bubblewrap sandbox, in which everything runs that a user's repo can steer."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from .._util.progress import Progress
 from . import catalog
 
 SPACE = 256 << 20  # the size of each of its in-memory file systems
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROGRAM_FOLDERS = [
     Path(top, name)
     for top in ("/usr", "/")
@@ -61,12 +63,30 @@ def isolation(user: int = 0) -> list[str]:
 
 
 def for_rendering(readable: Iterable[Path]) -> list[str]:
-    """Return bwrap's options for Helm, Kustomize or the repo-server, which may fetch sources.
+    """Return bwrap's options for Helm, Kustomize or the repo-server.
 
-    The sandbox also sees the `readable` files and folders, under their own paths.
+    The sandbox stays in the network in which it starts, which is meant to be the lab's. It also
+    sees the `readable` files and folders, under their own paths.
     """
     system = [Path(name) for name in _FOR_RENDERING.split()]
     return [*isolation(), "--share-net", *read_only([*system, *readable])]
+
+
+def users_certificates() -> dict[str, str]:
+    """Return the variables with which the user names further certificate authorities."""
+    return {name: os.environ[name] for name in _CERTIFICATES if os.environ.get(name)}
+
+
+def paths_in(variables: dict[str, str]) -> list[Path]:
+    names = (name for key in _CERTIFICATES for name in variables.get(key, "").split(os.pathsep))
+    return [Path(name).absolute() for name in names if name not in ("", os.devnull)]
+
+
+def entering_network(pid: int) -> list[str]:
+    """Return the start of a command line that runs a program in the network of a process."""
+    if not (nsenter := shutil.which("nsenter", path=os.defpath) or shutil.which("nsenter")):
+        raise LabError("nsenter is not on PATH. Install util-linux, which has it.")
+    return [nsenter, f"--target={pid}", "--user", "--net", "--preserve-credentials", "--"]
 
 
 def read_only(paths: Iterable[Path]) -> list[str]:

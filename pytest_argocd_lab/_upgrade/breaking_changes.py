@@ -6,20 +6,22 @@ These rules only read the repo's files, and the output says so.
 import re
 from collections.abc import Iterator, Sequence
 
-from .._apps.finding_apps import Plan
+from .._apps.finding_apps import FoundApps
+from .._diagnose.sync_options import LAST_LINE_READ
 from .._model import app_sets, application
 from .._model.comparison import Announced
 from .._model.findings import Location
-from .._model.objects import Object, dig
-from .._model.pipeline import Declared
+from .._model.objects import Object, dig, manifest
+from .._model.pipeline import SettingsReading
 from .._model.version import Version
 from .._repo.discovery import objects_in_files_with
 from .._repo.production_settings import is_argocd_cm
 from .breaking_changes_3_5 import Placed, announced_in_3_5, place_of
 from .renders import Renders
 
-LAST_LINE_READ = "3.5"
-_ABOUT_ARGO_CD = re.compile(r"/secret-type|argocd-(rbac|cmd-params|ssh-known-hosts)-cm|strict.tls")
+_ABOUT_ARGO_CD = re.compile(
+    r"/secret-type|argocd-((rbac|cmd-params|ssh-known-hosts)-)?cm|strict.tls"
+)
 _LEGACY_REPOS = ("repositories", "repository.credentials", "helm.repositories")
 _VERSION_LABEL = "argocd.argoproj.io/kubernetes-version"
 _INHERITANCE = "server.rbac.disableApplicationFineGrainedRBACInheritance"
@@ -28,21 +30,26 @@ _DEX_SUBJECT = re.compile(r"^\s*[pg]\s*,\s*C[\w-]{15,}\s*,", re.M)  # base64 of 
 
 
 def announced(
-    renders: Renders, more: Sequence[Declared], exclude: Sequence[str], new: str
+    renders: Renders, named: Sequence[SettingsReading], exclude: Sequence[str], new: str
 ) -> tuple[Announced, ...]:
     """Return the changes between the version of `renders` and `new` that the repo meets.
 
-    `more` are objects that lie outside the tree.
+    `named` are the settings of --argocd-cm.
     """
-    plan, old = renders.plan, renders.record.argocd_version
-    of_argo_cd = objects_in_files_with(_ABOUT_ARGO_CD, plan.tree, plan.files, exclude)
-    declared = [*plan.tree.objects, *plan.tree.elsewhere, *of_argo_cd, *more]
+    repo, old = renders.found, renders.record.argocd_version
+    of_argo_cd = objects_in_files_with(_ABOUT_ARGO_CD, repo.tree, repo.files, exclude)
+    declared = [*repo.tree.objects, *repo.tree.elsewhere, *of_argo_cd]
     objects: list[Placed] = [(each.manifest, each.location()) for each in declared]
-    for app in plan.apps:
+    objects += [
+        (manifest("v1", "ConfigMap", name, data=data), Location(reading.file))
+        for reading in (*repo.tree.settings, *named)
+        for name, data in reading.data.items()
+    ]
+    for app in repo.apps:
         objects += [(each, place_of(app)) for each in renders.side.with_secrets(app)]
     settings = {k: v for obj, _ in objects if is_argocd_cm(obj) for k, v in _data(obj).items()}
-    found = [each for obj, place in objects for each in _of_object(obj, place, settings, plan)]
-    found += [*_of_apps(plan), *announced_in_3_5(objects, plan)]
+    found = [each for obj, place in objects for each in _of_object(obj, place, settings, repo)]
+    found += [*_of_apps(repo), *announced_in_3_5(objects, repo)]
     first = {each.message: each for each in reversed(found)}
     crossed = (each for each in first.values() if _release(old) < each.since <= _release(new))
     return tuple(sorted(crossed, key=lambda each: (Version(each.since), each.message)))
@@ -64,11 +71,11 @@ def _release(version: str) -> Version:
 
 
 def _of_object(
-    obj: Object, place: Location | None, settings: Object, plan: Plan
+    obj: Object, place: Location | None, settings: Object, repo: FoundApps
 ) -> Iterator[Announced]:
     name, data = dig(obj, "metadata", "name"), _data(obj)
     if is_argocd_cm(obj):
-        yield from _of_argocd_cm(data, place, plan)
+        yield from _of_argocd_cm(data, place, repo)
     elif (obj.get("kind"), name) == ("ConfigMap", "argocd-rbac-cm"):
         policy = "\n".join(str(text) for key, text in data.items() if key.endswith(".csv"))
         sees_logs = data.get("policy.default") in ("role:readonly", "role:admin")
@@ -87,11 +94,11 @@ def _of_object(
         )
 
 
-def _of_argocd_cm(data: Object, place: Location | None, plan: Plan) -> Iterator[Announced]:
+def _of_argocd_cm(data: Object, place: Location | None, repo: FoundApps) -> Iterator[Announced]:
     for key in (key for key in _LEGACY_REPOS if data.get(key)):
         message = f"Argo CD no longer reads `{key}` in argocd-cm."
         yield Announced("3.0", place, message, "Declare each repository as a Secret.")
-    local = [each.app.key.name for each in plan.apps if each.app.cluster == application.IN_CLUSTER]
+    local = [each.app.key.name for each in repo.apps if each.app.cluster == application.IN_CLUSTER]
     if str(data.get("cluster.inClusterEnabled")).lower() == "false" and local:
         message = (
             "With cluster.inClusterEnabled false, the apps on Argo CD's own cluster become "
@@ -125,8 +132,8 @@ def _of_policy(
         yield Announced("3.0", place, message, "Name the user by the connector's user id.")
 
 
-def _of_apps(plan: Plan) -> Iterator[Announced]:
-    for each in plan.apps:
+def _of_apps(repo: FoundApps) -> Iterator[Announced]:
+    for each in repo.apps:
         app, place = each.app, place_of(each)
         options = dig(app.manifest, "spec", "syncPolicy", "syncOptions", default=[])
         for obj in each.manifests or ():

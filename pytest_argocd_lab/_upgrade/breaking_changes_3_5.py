@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .._apps.finding_apps import Plan
+from .._apps.finding_apps import FoundApps
 from .._model import application
 from .._model.comparison import Announced
 from .._model.findings import Location
 from .._model.objects import Object, dig
 from .._model.pipeline import Rendered
+from .._model.urls import is_ssh
 from .._repo.production_settings import is_argocd_cm
 from .._repo.repository_secrets import RepositorySecret, host_and_port, repository_secret
 from .._repo.source_files import folder_of, join
@@ -20,7 +21,6 @@ _KNOWN_HOSTS = "argocd-ssh-known-hosts-cm"
 _HOSTS_KNOWN_UPSTREAM = (
     "github.com ssh.github.com gitlab.com bitbucket.org ssh.dev.azure.com vs-ssh.visualstudio.com"
 ).split()
-_SSH_URL = re.compile(r"ssh://|[^/:]+@[^/:]+:")
 # Only a request would tell. A registry with such an address is one that often has no certificate.
 _MAY_SPEAK_PLAIN_HTTP = re.compile(
     r"([^.]+|[\d.]+|.*\.(svc|local|internal|lan|localhost))(:\d+)?|.*:(?!443$)\d+"
@@ -29,14 +29,14 @@ _FORCE_HTTP = 'insecureOCIForceHttp: "true"'
 _STRICT_TLS_FLAG = re.compile(r"--(argocd-)?repo-server-strict-tls(=true)?(?![=\w-])")
 
 
-def announced_in_3_5(objects: Sequence[Placed], plan: Plan) -> Iterator[Announced]:
+def announced_in_3_5(objects: Sequence[Placed], repo: FoundApps) -> Iterator[Announced]:
     secrets = [(own, place) for obj, place in objects if (own := repository_secret(obj))]
     registered = [secret for secret, _ in secrets]
     changes = [
         *(change for obj, place in objects for change in _of_settings(obj, place)),
         *(change for secret, place in secrets for change in _of_registry(secret, place)),
-        *(change for app in plan.apps for change in _of_charts(app, plan, registered)),
-        *_of_ssh_hosts(objects, plan, registered),
+        *(change for app in repo.apps for change in _of_charts(app, repo, registered)),
+        *_of_ssh_hosts(objects, repo, registered),
     ]
     return (Announced("3.5", *change) for change in changes)
 
@@ -112,7 +112,9 @@ def _of_registry(secret: RepositorySecret, place: Location | None) -> Iterator[C
         )
 
 
-def _of_charts(app: Rendered, plan: Plan, secrets: Sequence[RepositorySecret]) -> Iterator[Change]:
+def _of_charts(
+    app: Rendered, repo: FoundApps, secrets: Sequence[RepositorySecret]
+) -> Iterator[Change]:
     """Yield the OCI registries of an app's charts and their dependencies that no Secret names."""
     for source in application.sources(app.app.manifest["spec"]):
         url = str(source.get("repoURL"))
@@ -120,8 +122,8 @@ def _of_charts(app: Rendered, plan: Plan, secrets: Sequence[RepositorySecret]) -
         served = app.source_map.get(application.source_key(source))
         folder = folder_of(source)
         # Helm fetches no dependency that lies in the chart's own charts folder.
-        if served and served.is_work_tree and not plan.files.below(join(folder, "charts")):
-            urls += _oci_dependencies(plan, join(folder, "Chart.yaml"))
+        if served and served.is_work_tree and not repo.files.below(join(folder, "charts")):
+            urls += _oci_dependencies(repo, join(folder, "Chart.yaml"))
         for url, place in urls:
             is_registered = any(each.is_oci and each.covers(url) for each in secrets)
             if not is_registered and (app.manifests is None or _may_be_plain(url)):
@@ -134,8 +136,8 @@ def _of_charts(app: Rendered, plan: Plan, secrets: Sequence[RepositorySecret]) -
                 )
 
 
-def _oci_dependencies(plan: Plan, chart_file: str) -> Iterator[tuple[str, Location]]:
-    for chart in plan.files.objects(chart_file):
+def _oci_dependencies(repo: FoundApps, chart_file: str) -> Iterator[tuple[str, Location]]:
+    for chart in repo.files.objects(chart_file):
         listed = chart.manifest.get("dependencies")
         for index, dependency in enumerate(listed if isinstance(listed, list) else ()):
             if (url := str(dig(dependency, "repository"))).startswith("oci://"):
@@ -143,7 +145,7 @@ def _oci_dependencies(plan: Plan, chart_file: str) -> Iterator[tuple[str, Locati
 
 
 def _of_ssh_hosts(
-    objects: Sequence[Placed], plan: Plan, secrets: Sequence[RepositorySecret]
+    objects: Sequence[Placed], repo: FoundApps, secrets: Sequence[RepositorySecret]
 ) -> Iterator[Change]:
     own_lists = [
         str(dig(obj, "data", "ssh_known_hosts"))
@@ -151,12 +153,12 @@ def _of_ssh_hosts(
         if dig(obj, "metadata", "name") == _KNOWN_HOSTS
     ]
     known = {*_HOSTS_KNOWN_UPSTREAM, *re.split(r"[\s,\[\]]", " ".join(own_lists))}
-    for app in plan.apps:
+    for app in repo.apps:
         for source in application.sources(app.app.manifest["spec"]):
             url = str(source.get("repoURL"))
             host = host_and_port(url).partition(":")[0]
             has_a_key = any(each.has_ssh_key and each.covers(url) for each in secrets)
-            if _SSH_URL.match(url) and host not in known and not has_a_key:
+            if is_ssh(url) and host not in known and not has_a_key:
                 yield (
                     place_of(app),
                     f"The repo has no credentials for its SSH sources on {host}. If Argo CD has "

@@ -28,31 +28,31 @@ class UpgradeSnapshots:
     true_health: tuple[Healths, Healths]  # on the old version and on the new
 
 
-def effects(course: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[Effect]:
-    yield from _statuses(course)
-    if application.is_rendered(course.old.app) and application.is_rendered(course.upgraded.app):
-        yield from _management(course)
-        yield from _drift(course)
-        yield from _health(course)
-        yield from changes_of_true_health(*course.true_health)
-        yield from _restarts(course)
-        yield from _tracking(course, old, new)
+def effects(seen: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[Effect]:
+    yield from _statuses(seen)
+    if application.is_rendered(seen.old.app) and application.is_rendered(seen.upgraded.app):
+        yield from _management(seen)
+        yield from _drift(seen)
+        yield from _health(seen)
+        yield from changes_of_true_health(*seen.true_health)
+        yield from _restarts(seen)
+        yield from _tracking(seen, old, new)
 
 
-def _statuses(course: UpgradeSnapshots) -> Iterator[Effect]:
-    apps = course.old.app, course.upgraded.app, course.new.app
+def _statuses(seen: UpgradeSnapshots) -> Iterator[Effect]:
+    apps = seen.old.app, seen.upgraded.app, seen.new.app
     for topic, status in (
         (Topic.SYNC, application.sync_status),
         (Topic.HEALTH, application.health),
     ):
         old, upgraded, new = map(status, apps)
-        if old == upgraded == new or (topic == Topic.HEALTH and _lacks_only_operators(course)):
+        if old == upgraded == new or (topic == Topic.HEALTH and _lacks_only_operators(seen)):
             continue
         after = new if upgraded == old else upgraded
         message = f"It goes from {old} to {after}{_when(old, upgraded, new)}."
         yield Effect(topic, None, message, old, after)
-    old, new = application.phase(course.old.app), application.phase(course.new.app)
-    if old != new and application.is_rendered(course.new.app):
+    old, new = application.phase(seen.old.app), application.phase(seen.new.app)
+    if old != new and application.is_rendered(seen.new.app):
         message = f"A sync ends as {new}. It ended as {old}." if old else f"A sync ends as {new}."
         yield Effect(Topic.OPERATION, None, message, old, new)
 
@@ -63,8 +63,8 @@ def _when(old: str | None, upgraded: str | None, new: str | None) -> str:
     return ", and stays so after a sync" if upgraded == new else f", and a sync makes it {new}"
 
 
-def _management(course: UpgradeSnapshots) -> Iterator[Effect]:
-    old, upgraded = course.old.entries, course.upgraded.entries
+def _management(seen: UpgradeSnapshots) -> Iterator[Effect]:
+    old, upgraded = seen.old.entries, seen.upgraded.entries
     for key in sorted(old.keys() - upgraded.keys()):
         message = "Argo CD no longer manages it: it stays as it is, and is never pruned."
         yield Effect(Topic.MANAGED, key, message, "managed", "unmanaged")
@@ -76,11 +76,11 @@ def _management(course: UpgradeSnapshots) -> Iterator[Effect]:
             yield Effect(Topic.MANAGED, key, "Argo CD begins to manage it.", "unmanaged", "managed")
 
 
-def _drift(course: UpgradeSnapshots) -> Iterator[Effect]:
-    for key in sorted(course.old.entries.keys() & course.upgraded.entries.keys()):
-        moments = course.old, course.upgraded, course.new
+def _drift(seen: UpgradeSnapshots) -> Iterator[Effect]:
+    for key in sorted(seen.old.entries.keys() & seen.upgraded.entries.keys()):
+        moments = seen.old, seen.upgraded, seen.new
         old, upgraded, new = (each.entries.get(key, {}).get("status") for each in moments)
-        if old == upgraded == new or course.upgraded.entries[key].get("requiresPruning"):
+        if old == upgraded == new or seen.upgraded.entries[key].get("requiresPruning"):
             continue
         after = new if upgraded == old else upgraded
         differences = (
@@ -91,8 +91,8 @@ def _drift(course: UpgradeSnapshots) -> Iterator[Effect]:
         yield Effect(Topic.SYNC, key, "\n".join([message, *fields]), old, after)
 
 
-def _health(course: UpgradeSnapshots) -> Iterator[Effect]:
-    for key, (old, new) in _changes_of_health(course).items():
+def _health(seen: UpgradeSnapshots) -> Iterator[Effect]:
+    for key, (old, new) in _changes_of_health(seen).items():
         if old and new:
             message = f"It goes from {old} to {new}."
         elif new:
@@ -106,28 +106,28 @@ def _health(course: UpgradeSnapshots) -> Iterator[Effect]:
 
 
 def _changes_of_health(
-    course: UpgradeSnapshots,
+    seen: UpgradeSnapshots,
 ) -> dict[ResourceKey, tuple[str | None, str | None]]:
     changes = {}
-    for key in sorted(course.old.live.keys() & course.upgraded.live.keys()):
+    for key in sorted(seen.old.live.keys() & seen.upgraded.live.keys()):
         old, upgraded, new = (
             dig(each.entries.get(key), "health", "status")
-            for each in (course.old, course.upgraded, course.new)
+            for each in (seen.old, seen.upgraded, seen.new)
         )
-        if old != upgraded or (old != new and key in course.new.live):
+        if old != upgraded or (old != new and key in seen.new.live):
             changes[key] = (old, new if upgraded == old else upgraded)
     return changes
 
 
-def _lacks_only_operators(course: UpgradeSnapshots) -> bool:
-    changed = _changes_of_health(course)
+def _lacks_only_operators(seen: UpgradeSnapshots) -> bool:
+    changed = _changes_of_health(seen)
     ill = [key for key, (old, new) in changed.items() if (old, new) != (None, "Healthy")]
     return bool(ill) and all(key.is_custom for key in ill)
 
 
-def _restarts(course: UpgradeSnapshots) -> Iterator[Effect]:
-    anyway = _rollouts(course.installed, course.old)
-    for key, fields in _rollouts(course.upgraded, course.new).items():
+def _restarts(seen: UpgradeSnapshots) -> Iterator[Effect]:
+    anyway = _rollouts(seen.installed, seen.old)
+    for key, fields in _rollouts(seen.upgraded, seen.new).items():
         if fields := [each for each in fields if each not in anyway.get(key, [])]:
             message = f"The next sync restarts its pods, since it changes {', '.join(fields[:4])}."
             if "/metadata/uid" in fields:
@@ -150,7 +150,7 @@ def _rollouts(before: Snapshot, after: Snapshot) -> dict[ResourceKey, list[str]]
     return {key: [each for each, _, _ in pointers.differences(*own)] for key, own in pairs.items()}
 
 
-def _tracking(course: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[Effect]:
+def _tracking(seen: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[Effect]:
     before, after = _method(old), _method(new)
     if not (before and after) or before == after:
         return
@@ -159,7 +159,7 @@ def _tracking(course: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterato
         "commit removes a resource, or that is never pruned."
     )
     yield Effect(Topic.TRACKING, None, message, before, after)
-    for key, obj in sorted(course.new.live.items()):
+    for key, obj in sorted(seen.new.live.items()):
         # Argo CD marks no CRD.
         is_marked = (
             application.annotation(obj, application.TRACKING_ID)
@@ -168,7 +168,7 @@ def _tracking(course: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterato
         if (
             after == "annotation"
             and not is_marked
-            and application.phase(course.new.app) == "Succeeded"
+            and application.phase(seen.new.app) == "Succeeded"
         ):
             message = (
                 "A sync leaves it without the new mark, so it would never be pruned. Sync the "

@@ -7,13 +7,8 @@ upgrade can change that health too, so the lab lifts its overrides for a moment 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from .._client.command_lab import (
-    NAMESPACE,
-    NEVER_HEALTHY_HERE,
-    NOT_JUDGED,
-    CommandLab,
-    always_healthy,
-)
+from .._backends.argocd_settings import NEVER_HEALTHY_HERE, NOT_JUDGED, always_healthy
+from .._client.command_lab import CommandLab
 from .._client.handle import Handle
 from .._model import application
 from .._model.comparison import Effect, Topic
@@ -43,17 +38,16 @@ def true_health(
     overrides = {
         key: script
         for key, script in always_healthy(NEVER_HEALTHY_HERE).items()
-        if key not in lab.argocd_cm
+        if key not in lab.settings.argocd_cm
     }
     keys = [key for key in apps if _overridden(snapshots[key].entries)]
     if not keys:
         return {}
-    kube = lab.connection.kube
-    kube.patch("ConfigMap", "argocd-cm", NAMESPACE, {"data": dict.fromkeys(overrides)})
+    lab.patch_argocd_cm(dict.fromkeys(overrides))
     found = side_by_side(
         lambda key: _ask(Handle(lab.workspace, apps[key].app), snapshots[key]), keys, str
     )
-    kube.patch("ConfigMap", "argocd-cm", NAMESPACE, {"data": overrides})
+    lab.patch_argocd_cm(overrides)
     return dict(zip(keys, found, strict=True))
 
 

@@ -4,41 +4,42 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from .._apps.finding_apps import Plan
-from .._client.command_lab import CommandLab
+from .._apps.finding_apps import FoundApps
 from .._compare.resources import normalized
 from .._compare.side import Side
+from .._model.application import without_tracking
 from .._model.keys import AppKey
 from .._model.objects import Object
 from .._model.pipeline import Rendered
+from .._model.record import Record
 from .._render import uncached
 from .._render.renderer import side_by_side
-from .._sources.rewrite import without_tracking
 
 
 class Renders:
-    def __init__(self, lab: CommandLab, plan: Plan) -> None:
-        self.plan, self.record = plan, lab.connection.record
+    def __init__(self, found: FoundApps, record: Record, notices: Sequence[str]) -> None:
+        self.found, self.record, self.notices = found, record, notices
         self._apps = {
             each.app.key: replace(each, manifests=each.manifests and _unmarked(each.manifests))
-            for each in plan.apps
+            for each in found.apps
         }
         self._first = {key: each.manifests or () for key, each in self._apps.items()}
         with_secrets = [
             key for key, own in self._first.items() if any(map(uncached.is_secret, own))
         ]
-        self._first |= self._render(lab, with_secrets)
+        self._first |= self._render(with_secrets)
         self._second = dict(self._first)
 
     @property
     def side(self) -> Side:
         return Side(
-            self.plan.tree,
-            self.plan.files,
-            replace(self.plan.inventory, apps=self._apps),
-            self.plan.inputs,
+            self.found.tree,
+            self.found.files,
+            replace(self.found.inventory, apps=self._apps),
+            self.found.inputs,
             with_secrets=lambda each: self._first[each.app.key],
             again=lambda each: self._second[each.app.key],
+            with_sources=self.found.renderer.again,
         )
 
     def differing(self, other: "Renders") -> list[AppKey]:
@@ -54,17 +55,15 @@ class Renders:
     def rendered_among(self, keys: Collection[AppKey]) -> list[AppKey]:
         return [key for key in keys if self._first.get(key)]
 
-    def repeat(self, lab: CommandLab, keys: Collection[AppKey]) -> None:
+    def repeat(self, keys: Collection[AppKey]) -> None:
         """Renders these apps again, to tell what is random in them."""
-        self._second |= self._render(lab, keys)
+        self._second |= self._render(keys)
 
-    def _render(
-        self, lab: CommandLab, keys: Collection[AppKey]
-    ) -> dict[AppKey, tuple[Object, ...]]:
+    def _render(self, keys: Collection[AppKey]) -> dict[AppKey, tuple[Object, ...]]:
         def render(each: Rendered) -> tuple[Object, ...]:
-            return _unmarked(uncached.render(lab.connection, each.rewritten or {}))
+            return _unmarked(self.found.renderer.again(each))
 
-        apps = [self.plan.inventory.apps[key] for key in keys]
+        apps = [self.found.inventory.apps[key] for key in keys]
         done = side_by_side(render, apps, name=lambda each: each.app.key.name)
         return dict(zip(keys, done, strict=True))
 

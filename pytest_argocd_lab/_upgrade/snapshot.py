@@ -34,7 +34,9 @@ def snapshots(lab: CommandLab, apps: Mapping[AppKey, Synced]) -> dict[AppKey, Sn
     def snapshot(synced: Synced) -> Snapshot:
         handle, rendered = Handle(lab.workspace, synced.app), synced.rendered
         app = handle.refresh(hard=True, timeout=180)
-        masker = masker_for(lab.workspace, app, also=list(rendered.manifests or ()))
+        masker = masker_for(
+            lab.workspace, app, also=rendered.manifests or (), served=rendered.source_map.values()
+        )
         observed = observe(handle, app, masker, rendered.app.cluster)
         entries = {
             observed.key(each): each for each in application.resources(app) if not each.get("hook")

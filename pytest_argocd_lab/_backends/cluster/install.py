@@ -15,7 +15,7 @@ from ..._util.processes import run
 from ..._util.progress import Progress
 from ..._util.waiting import attempts
 from .. import argocd_settings
-from . import cluster_access, gitd, installed, rollout, server, upstream
+from . import cluster_access, gateway_access, gitd, installed, rollout, server, upstream
 
 _WORKLOADS = ("Deployment", "StatefulSet")
 # All else that the lab makes lies in its namespaces, but for a project in a found Argo CD.
@@ -52,6 +52,9 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
         controller = next(obj for obj in objects if obj["kind"] == "StatefulSet")
         if server.is_needed(version) or settings.for_check:
             objects.append(labelled(server.deployment(controller, settings), folder.labels))
+        if settings.for_check:
+            address = gateway_access.open_entrance(folder)
+            objects = gateway_access.with_gateway(objects, folder, address)
     cluster_access.note(folder, argocd_namespace=namespace)
     daemon = gitd.objects(upstream.controller_image(controller), folder.labels)
     _refuse_to_overwrite(kube, objects + daemon)
@@ -59,7 +62,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
     progress("installing the git daemon" + ("" if found else f" and Argo CD {version}"))
     apply_in_order(kube, daemon + objects, namespace)
     if not kube.get(PROJECT, "default", namespace):
-        kube.apply(labelled(argocd_settings.open_project("default", namespace), folder.labels))
+        kube.apply(labelled(argocd_settings.default_project(settings, namespace), folder.labels))
     progress("waiting for the pods")
     needed = [obj for obj in daemon + objects if obj["kind"] in _WORKLOADS and not _is_spare(obj)]
     rollout.await_ready(kube, [*needed, controller])

@@ -22,10 +22,12 @@ def prepare(objects: list[Object], settings: Settings, labels: dict[str, str]) -
                 subject["namespace"] = namespace
         if (kind, name) == ("ConfigMap", "argocd-cm"):
             obj["data"] = {**obj.get("data", {}), **argocd_settings.config_map_additions(settings)}
+        if (kind, name) == ("ConfigMap", "argocd-cmd-params-cm") and settings.argocd_params:
+            obj["data"] = dict(settings.argocd_params)
         if (kind, name) == ("Secret", "argocd-secret"):
             obj["stringData"] = argocd_settings.session_key()
         if (kind, name) == ("StatefulSet", CONTROLLER):
-            _set_variables(obj, argocd_settings.controller_environment(settings))
+            set_variables(obj, argocd_settings.controller_environment(settings))
         prepared.append(obj)
     return [labelled(obj, labels) for obj in prepared]
 
@@ -34,7 +36,7 @@ def controller_image(controller: Object) -> str:
     return str(controller["spec"]["template"]["spec"]["containers"][0]["image"])
 
 
-def _set_variables(workload: Object, variables: dict[str, str]) -> None:
+def set_variables(workload: Object, variables: dict[str, str]) -> None:
     container = workload["spec"]["template"]["spec"]["containers"][0]
     others = [entry for entry in container.get("env", []) if entry["name"] not in variables]
     container["env"] = others + [{"name": k, "value": v} for k, v in variables.items()]

@@ -2,27 +2,32 @@
 
 from pathlib import Path
 
+from ..._gateway.entrance import Address
 from ..._tools import sandbox
 from ..._util.files import write_json
+from .. import argocd_settings
+from ..argocd_settings import CONTROLLER
 from .image import Image
+from .network import Network
+from .parameters import variables_of
 from .programs import Programs
 from .repo_server import RepoServer
 from .supervisor import LOOPBACK, Supervisor
 
-CONTROLLER, SERVER = "argocd-application-controller", "argocd-server"
+SERVER = "argocd-server"
 SET_CONTROLLER = "argocd-applicationset-controller"
 
 
 class ArgoCD:
-    def __init__(self, supervisor: Supervisor, programs: Programs) -> None:
-        self._supervisor = supervisor
+    def __init__(
+        self, supervisor: Supervisor, network: Network, gateway: Address, programs: Programs
+    ) -> None:
+        self._supervisor, self._network, self._gateway = supervisor, network, gateway
         self._folder = supervisor.folder
         self.image = Image(supervisor)
-        self.repo_server = RepoServer(supervisor, self.image)
+        self.repo_server = RepoServer(supervisor, network, gateway, self.image)
         self._folder.redis_socket.parent.mkdir()
-        self._redis = supervisor.short_path(
-            self._folder.redis_socket.relative_to(self._folder.work)
-        )
+        self._redis = self._folder.redis_socket.relative_to(self._folder.work)
         self.use(programs)
 
     def use(self, programs: Programs) -> None:
@@ -40,7 +45,7 @@ class ArgoCD:
         import redis
 
         self.repo_server.remove_clones()
-        with redis.Redis(unix_socket_path=self._redis) as cache:
+        with redis.Redis(unix_socket_path=self._supervisor.short_path(self._redis)) as cache:
             cache.flushall()
 
     def start_redis(self) -> None:
@@ -56,56 +61,71 @@ class ArgoCD:
     def start_repo_server(self) -> None:
         self.repo_server.start(self._programs)
 
-    def start_controller(self, kubeconfig: Path, variables: dict[str, str]) -> None:
+    def start_controller(self, kubeconfig: Path) -> None:
+        """`kubeconfig` is that of the controller's service account."""
+        settings = self._folder.settings()
+        variables = variables_of(CONTROLLER, settings, self._programs)
+        variables |= argocd_settings.controller_environment(settings)
         self._start_client(CONTROLLER, kubeconfig, [], variables)
 
-    def start_server(self, variables: dict[str, str]) -> None:
-        port = self._supervisor.reserve_port()
+    def start_server(self) -> None:
+        port = self._network.publish_port()
         options = [
             "--insecure",
             f"--address={LOOPBACK}",
             f"--port={port}",
             f"--metrics-address={LOOPBACK}",
         ]
-        self._start_client(SERVER, self._folder.argocd_kubeconfig, options, variables)
+        settings = self._folder.settings()
+        is_apart = settings.keeps_argocd_apart
+        kubeconfig = self._folder.kubeconfig if is_apart else self._folder.argocd_kubeconfig
+        self._start_client(
+            SERVER, kubeconfig, options, argocd_settings.server_environment(settings)
+        )
         write_json(self._folder.server_address, f"{LOOPBACK}:{port}")
 
     def start_set_controller(self, kubeconfig: Path) -> None:
-        self.repo_server.await_start()
-        self._supervisor.start(
-            SET_CONTROLLER,
-            [
-                self.image.argocd,
-                f"--argocd-repo-server={self.repo_server.address}",
-                "--repo-server-plaintext",
-                "--metrics-addr=0",
-                "--probe-addr=0",
-                f"--webhook-addr={LOOPBACK}:0",
-            ],
-            ARGOCD_BINARY_NAME=SET_CONTROLLER,
-            ARGOCD_FAKE_IN_CLUSTER="true",
-            KUBECONFIG=str(kubeconfig),
-        )
+        settings = self._folder.settings()
+        options = [
+            f"--argocd-repo-server={self.repo_server.address}",
+            "--metrics-addr=0",
+            "--probe-addr=0",
+            f"--webhook-addr={LOOPBACK}:0",
+        ]
+        variables = variables_of(SET_CONTROLLER, settings, self._programs)
+        variables |= {**self._gateway.for_sources(), **sandbox.users_certificates()}
+        own = self._folder.argocd_kubeconfig if settings.keeps_argocd_apart else kubeconfig
+        self._start(SET_CONTROLLER, own, options, variables)
 
     def _start_client(
+        self, name: str, kubeconfig: Path, options: list[str], variables: dict[str, str]
+    ) -> None:
+        options = [
+            f"--redis=/proc/self/cwd/{self._redis}",  # its whole path may be too long for a socket
+            f"--repo-server={self.repo_server.address}",
+            "--redis-compress=none",
+            "--metrics-port=0",
+            *options,
+        ]
+        if self._folder.settings().keeps_argocd_apart:  # KUBECONFIG is then only "in-cluster"
+            options.append(f"--kubeconfig={self._folder.argocd_kubeconfig}")
+        variables = {
+            **self.image.variables(),
+            **self._gateway.for_clusters(),
+            **self._supervisor.go_memory(135),
+            **variables,
+        }
+        self._start(name, kubeconfig, options, variables)
+
+    def _start(
         self, name: str, kubeconfig: Path, options: list[str], variables: dict[str, str]
     ) -> None:
         self.repo_server.await_start()
         self._supervisor.start(
             name,
-            [
-                self.image.argocd,
-                f"--redis={self._redis}",
-                f"--repo-server={self.repo_server.address}",
-                "--redis-compress=none",
-                "--repo-server-plaintext",
-                "--metrics-port=0",
-                *options,
-            ],
+            self._network.inside([self.image.argocd, "--repo-server-plaintext", *options]),
             ARGOCD_BINARY_NAME=name,
             ARGOCD_FAKE_IN_CLUSTER="true",  # or it would act on the cluster in ~/.kube/config
             KUBECONFIG=str(kubeconfig),
-            **self.image.variables(),
             **variables,
-            **self._supervisor.go_memory(135),
         )

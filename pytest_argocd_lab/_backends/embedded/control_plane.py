@@ -1,15 +1,12 @@
 """etcd, the API server, the controller manager and the scheduler."""
 
 import platform
+from pathlib import Path
 
-from . import egress
 from .credentials import Credentials
+from .network import Network
 from .programs import Programs
 from .supervisor import LOOPBACK, Supervisor
-
-# etcd takes a Unix socket only in the form of host:port, as a name in its working folder.
-_ETCD_SOCKET = "localhost:0"
-_ETCD_PEER = "unix://localhost:1"
 
 # Those that act on what an app can declare. The node's own are left out: it sends no heartbeat.
 _CONTROLLERS = (
@@ -50,34 +47,37 @@ _UNCACHED = {
 
 
 class ControlPlane:
-    def __init__(self, supervisor: Supervisor, programs: Programs) -> None:
-        self._supervisor, self.programs = supervisor, programs
-        self._folder = supervisor.folder
-        self._port = supervisor.reserve_port()
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        network: Network,
+        credentials: Credentials,
+        egress: Path,
+        prefix: str = "",
+    ) -> None:
+        """`prefix` starts the names of a second control plane's programs and files."""
+        self._supervisor, self._network, self._folder = supervisor, network, supervisor.folder
+        self._credentials, self._egress, self._prefix = credentials, egress, prefix
+        self._port = network.publish_port()
         self.url = f"https://{LOOPBACK}:{self._port}"
-        self.data = self._folder.work / "etcd"
-        self.credentials = Credentials(self._folder.work)
-        self._egress = egress.start(supervisor)
-        token = self.credentials.admin_token
-        namespace = self._folder.settings().argocd_namespace
-        self.credentials.write_kubeconfig(self._folder.kubeconfig, self.url, token, "default")
-        self.credentials.write_kubeconfig(
-            self._folder.argocd_kubeconfig, self.url, token, namespace
-        )
+        self.data = self._folder.work / f"{prefix}etcd"
+        self.api_server = f"{prefix}kube-apiserver"
 
-    def start_api(self) -> None:
-        socket = self._folder.work / _ETCD_SOCKET
+    def start_api(self, programs: Programs) -> None:
+        # etcd takes a Unix socket only in the form of host:port, as a name in its working folder.
+        clients, peer = (f"unix://localhost:{2 * bool(self._prefix) + n}" for n in (0, 1))
+        socket, etcd = self._folder.work / clients.removeprefix("unix://"), f"{self._prefix}etcd"
         self._folder.remove(socket)
         self._supervisor.start(
-            "etcd",
+            etcd,
             [
-                self.programs.etcd.program("etcd"),
+                programs.etcd.program("etcd"),
                 f"--data-dir={self.data}",
-                f"--listen-client-urls=unix://{_ETCD_SOCKET}",
-                f"--advertise-client-urls=unix://{_ETCD_SOCKET}",
-                f"--listen-peer-urls={_ETCD_PEER}",
-                f"--initial-advertise-peer-urls={_ETCD_PEER}",
-                f"--initial-cluster=default={_ETCD_PEER}",
+                f"--listen-client-urls={clients}",
+                f"--advertise-client-urls={clients}",
+                f"--listen-peer-urls={peer}",
+                f"--initial-advertise-peer-urls={peer}",
+                f"--initial-cluster=default={peer}",
                 "--enable-grpc-gateway=false",
                 "--unsafe-no-fsync",
                 "--snapshot-count=5000",  # until then it holds every write in memory
@@ -86,18 +86,16 @@ class ControlPlane:
             ],
             **({"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}),
         )
-        self._supervisor.wait_until(
-            "etcd", socket.exists
-        )  # a refused dial costs the API server 1 s
-        credentials = self.credentials
+        self._supervisor.wait_until(etcd, socket.exists)  # a refused dial costs the API server 1 s
+        credentials = self._credentials
         disabled_plugins = ["TaintNodesByCondition"]
         if self._folder.settings().for_check:  # no backend runs, so one would block all behind it
             disabled_plugins += ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]
-        self._supervisor.start(
-            "kube-apiserver",
+        self._start(
+            self.api_server,
             [
-                self.programs.kubernetes.program("kube-apiserver"),
-                f"--etcd-servers=unix://{_ETCD_SOCKET}",
+                programs.kubernetes.program("kube-apiserver"),
+                f"--etcd-servers={clients}",
                 f"--bind-address={LOOPBACK}",
                 f"--advertise-address={LOOPBACK}",
                 f"--secure-port={self._port}",
@@ -125,9 +123,10 @@ class ControlPlane:
         )
 
     def stop(self) -> None:
-        self._supervisor.stop("kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+        names = ("kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+        self._supervisor.stop(*(self._prefix + name for name in names))
 
-    def start_controllers(self) -> None:
+    def start_controllers(self, programs: Programs) -> None:
         common = [
             f"--kubeconfig={self._folder.kubeconfig}",
             "--secure-port=0",
@@ -136,20 +135,23 @@ class ControlPlane:
             "--kube-api-burst=1000",
         ]
         fast = self._folder.settings().timing == "fast"
-        self._supervisor.start(
+        self._start(
             "kube-controller-manager",
             [
-                self.programs.kubernetes.program("kube-controller-manager"),
+                programs.kubernetes.program("kube-controller-manager"),
                 *common,
                 f"--controllers={','.join(_CONTROLLERS.split())}",
-                f"--service-account-private-key-file={self.credentials.signing_key}",
-                f"--root-ca-file={self.credentials.certificate}",
+                f"--service-account-private-key-file={self._credentials.signing_key}",
+                f"--root-ca-file={self._credentials.certificate}",
                 f"--flex-volume-plugin-dir={self._folder.work / 'volume-plugins'}",
                 *(["--horizontal-pod-autoscaler-sync-period=1s"] if fast else []),
             ],
         )
-        scheduler = self.programs.kubernetes.program("kube-scheduler")
-        self._supervisor.start("kube-scheduler", [scheduler, *common])
+        scheduler = programs.kubernetes.program("kube-scheduler")
+        self._start("kube-scheduler", [scheduler, *common])
+
+    def _start(self, name: str, command: list[str], **variables: str) -> None:
+        self._supervisor.start(name, self._network.inside(command), **variables)
 
 
 def _watch_cache_sizes() -> str:

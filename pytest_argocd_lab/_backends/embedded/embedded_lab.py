@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import threading
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from ..._gateway import certificates
+from ..._gateway.entrance import Entrance
 from ..._model import lab_needs
 from ..._model.application import resources
+from ..._model.errors import LabError
 from ..._model.objects import APPLICATION, APPLICATION_SET
 from ..._model.record import Leftovers, Part, Record
+from ..._model.urls import is_loopback
 from ..._state import keeper_requests
 from ..._state.folder import LabFolder
 from ..._util.files import read_json
 from ..._util.waiting import attempts
-from .. import argocd_settings
-from . import seed
-from .argocd_servers import CONTROLLER, ArgoCD
+from ..argocd_settings import CONTROLLER
+from . import egress, seed
+from .argocd_servers import ArgoCD
 from .control_plane import ControlPlane
+from .credentials import Credentials
 from .git_daemon import GitDaemon
+from .network import Network
 from .programs import Programs
 from .proof import proven_programs
-from .supervisor import Supervisor, is_listening
+from .supervisor import LOOPBACK, Supervisor
 
 if TYPE_CHECKING:  # these are slow to import, which is done while the API server starts
     from .reconnecting_kube import ReconnectingKube
@@ -37,8 +43,17 @@ class EmbeddedLab:
     def __init__(self, folder: LabFolder, programs: Programs) -> None:
         self._folder, self._programs, self._settings = folder, programs, folder.settings()
         self._supervisor = Supervisor(folder)
-        self._plane = ControlPlane(self._supervisor, programs)
-        self._argocd = ArgoCD(self._supervisor, programs)
+        self._network = network = Network(self._supervisor, programs.bwrap)
+        self._credentials = Credentials(folder.work)
+        shared = (self._supervisor, network, self._credentials, egress.start(self._supervisor))
+        self._plane = self._argocd_plane = ControlPlane(*shared)
+        if self._settings.keeps_argocd_apart:
+            self._argocd_plane = ControlPlane(*shared, prefix="argocd-")
+        self._planes = list(dict.fromkeys([self._plane, self._argocd_plane]))
+        allowed = self._settings.allowed_hosts
+        self._gateway = Entrance(folder.gateway, network.listen(), LOOPBACK, allowed)
+        self._intercepted: set[int] = set()
+        self._argocd = ArgoCD(self._supervisor, network, self._gateway.address, programs)
         self._controller_kubeconfig = folder.work / "controller.kubeconfig"
         self._started: set[Part] = set()
         self._starting = threading.Lock()
@@ -47,11 +62,18 @@ class EmbeddedLab:
     def start(self) -> Record:
         is_seeded = self._start_api()
         # The API server takes the longest, so the rest starts beside it.
+        if self._settings.for_check:
+            certificates.create_authority(self._folder.gateway)
+        for host, _, port in (each.rpartition(":") for each in self._settings.allowed_hosts):
+            if is_loopback(host) and self._network.is_closed:
+                self._intercept(host, int(port))
         self._argocd.start_redis()
         self._argocd.start_repo_server()
-        self._git = GitDaemon(self._supervisor, self._programs.git)
+        self._git = GitDaemon(self._supervisor, self._network, self._programs.git)
         self._install(is_seeded)
-        self._supervisor.wait_until("git daemon", lambda: is_listening(self._git.port))
+        self._supervisor.wait_until(
+            "git daemon", lambda: self._network.is_listening(self._git.port)
+        )
         keeper_requests.serve(self._folder, self._obey)
         return self._record()
 
@@ -61,10 +83,9 @@ class EmbeddedLab:
                 return
             self._started.add(part)
         if part == Part.CONTROLLER:
-            variables = argocd_settings.controller_environment(self._settings)
-            self._argocd.start_controller(self._controller_kubeconfig, variables)
+            self._argocd.start_controller(self._controller_kubeconfig)
         elif part == Part.ARGOCD_SERVER:
-            self._argocd.start_server(argocd_settings.server_environment(self._settings))
+            self._argocd.start_server()
         elif part == Part.APPLICATION_SETS:
             self._argocd.start_set_controller(self._controller_kubeconfig)
         else:
@@ -75,10 +96,11 @@ class EmbeddedLab:
         self._was_reset.set()
         self._was_reset, self._started = threading.Event(), set()
         self._argocd.stop_clients()
-        self._plane.stop()
-        for path in (self._plane.data, self._folder.simulated):
-            self._folder.remove(path)
-        self._kube.forget_kinds()
+        for plane, kube in self._apis:
+            plane.stop()
+            self._folder.remove(plane.data)
+            kube.forget_kinds()
+        self._folder.remove(self._folder.simulated)
         self._follow_the_request()
         is_seeded = self._start_api()
         self._argocd.start_redis()
@@ -94,12 +116,15 @@ class EmbeddedLab:
         if self._programs.kubernetes != kubernetes:
             with kube.restarting:
                 self._plane.stop()
-                self._plane.start_api()
+                self._plane.start_api(self._programs)
                 self._supervisor.wait_until("kube-apiserver", kube.is_ready)
             kube.forget_kinds()
             if Part.NODE in self._started:
-                self._plane.start_controllers()
-        installation.upgrade_installation(kube, self._settings, self._programs.argocd_version)
+                self._plane.start_controllers(self._programs)
+        for _, api in self._apis:
+            installation.create_crds(api, self._programs.manifest)
+        version = self._programs.argocd_version
+        installation.upgrade_settings(self._apis[-1][1], self._settings, version)
         self._argocd.start_redis()
         were_running, self._started = self._started, self._started & {Part.NODE}
         for part in were_running:
@@ -111,7 +136,6 @@ class EmbeddedLab:
             return
         self._argocd.repo_server.stop()
         self._argocd.forget_repos()
-        self._git.remove_repos()
         self._folder.remove(self._folder.ledgers)
         self._argocd.start_repo_server()
         if leftovers == Leftovers.CLUSTER:
@@ -128,19 +152,40 @@ class EmbeddedLab:
     def _follow_the_request(self) -> None:
         if (settings := self._folder.settings()) != self._settings:
             self._programs = proven_programs(settings, lambda *_, **__: None)
-            self._settings, self._plane.programs = settings, self._programs
+            self._settings = settings
             self._argocd.repo_server.stop()
             self._argocd.use(self._programs)
             self._argocd.start_repo_server()
             self._folder.write_record(self._record())
 
     @cached_property
-    def _kube(self) -> ReconnectingKube:
+    def _apis(self) -> list[tuple[ControlPlane, ReconnectingKube]]:
+        """Each control plane with a client. The last holds Argo CD's own objects."""
         from .reconnecting_kube import ReconnectingKube
 
-        return ReconnectingKube(self._folder.kubeconfig)
+        kubeconfigs = (self._folder.kubeconfig, self._folder.argocd_kubeconfig)
+        pairs = zip(self._planes, kubeconfigs, strict=False)
+        return [(plane, ReconnectingKube(kubeconfig)) for plane, kubeconfig in pairs]
+
+    @property
+    def _kube(self) -> ReconnectingKube:
+        return self._apis[0][1]
+
+    def _intercept(self, host: str, port: int) -> None:
+        """Lead a loopback port of the lab's network to the gateway. Programs use no proxy there."""
+        if not self._network.is_closed:
+            raise LabError("The lab has no network of its own.")
+        if port not in self._intercepted:
+            try:
+                self._gateway.add(self._network.listen(port), f"{host}:{port}")
+            except OSError:
+                raise LabError(f"The lab itself has taken the port {port}. Try again.") from None
+            self._intercepted.add(port)
 
     def _obey(self, verb: str, *parts: str) -> None:
+        if verb == "intercept":
+            self._intercept(parts[0], int(parts[1]))
+            return
         if verb == "reset":
             self.reset()
         elif verb == "upgrade":
@@ -154,29 +199,35 @@ class EmbeddedLab:
             self.start_part(Part(part))
 
     def _start_api(self) -> bool:
-        """Starts the control plane, and returns whether its data came from a seed."""
-        is_seeded = seed.restore(seed.location(self._programs), self._plane.data)
-        self._plane.start_api()
-        return is_seeded
+        """Start each API server, and return whether their data came from a seed."""
+        token, folder = self._credentials.admin_token, self._folder
+        self._credentials.write_kubeconfig(folder.kubeconfig, self._plane.url, token, "default")
+        self._credentials.write_kubeconfig(
+            folder.argocd_kubeconfig, self._argocd_plane.url, token, self._settings.argocd_namespace
+        )
+        location = seed.location(self._programs)
+        restored = [seed.restore(location, plane.data) for plane in self._planes]
+        for plane in self._planes:
+            plane.start_api(self._programs)
+        return all(restored)
 
     def _install(self, is_seeded: bool) -> None:
         from . import installation
 
-        kube, version = self._kube, self._programs.argocd_version
-        wait_until = self._supervisor.wait_until
-        if not is_seeded:
-            wait_until("kube-apiserver", kube.is_ready)
-            installation.create_crds(kube, version)
-            wait_until("kube-apiserver", lambda: installation.crds_are_served(kube))
-            self._plane.stop()
-            seed.save(self._plane.data, seed.location(self._programs), self._folder.id)
-            self._plane.start_api()
-        wait_until("kube-apiserver", lambda: kube.is_ready(but_for=seed.FINISHED_HOOKS))
+        for plane, api in self._apis:
+            if not is_seeded:
+                self._create_seed(plane, api)
+            is_ready = partial(api.is_ready, but_for=seed.FINISHED_HOOKS)
+            self._supervisor.wait_until(plane.api_server, is_ready)
         if not self._settings.for_check:  # the API takes a while to work out its schema
-            self._supervisor.in_background("first request for the schema", kube.request_schema)
-        token = installation.create_installation(kube, self._settings, version)
-        self._plane.credentials.write_kubeconfig(
-            self._controller_kubeconfig, self._plane.url, token, self._settings.argocd_namespace
+            self._supervisor.in_background(
+                "first request for the schema", self._kube.request_schema
+            )
+        version, namespace = self._programs.argocd_version, self._settings.argocd_namespace
+        installation.create_settings(self._apis[-1][1], self._settings, version)
+        token = installation.create_account(self._kube, self._settings)
+        self._credentials.write_kubeconfig(
+            self._controller_kubeconfig, self._plane.url, token, namespace
         )
         if self._settings.for_check:
             self.start_part(Part.ARGOCD_SERVER)
@@ -186,12 +237,22 @@ class EmbeddedLab:
             self._supervisor.in_background("volume of GPG keys", self._follow_gpg_keys)
             self._supervisor.in_background("watch for ApplicationSets", self._await_a_set)
 
+    def _create_seed(self, plane: ControlPlane, kube: ReconnectingKube) -> None:
+        from . import installation
+
+        self._supervisor.wait_until(plane.api_server, kube.is_ready)
+        installation.create_crds(kube, self._programs.manifest)
+        self._supervisor.wait_until(plane.api_server, lambda: installation.crds_are_served(kube))
+        plane.stop()
+        seed.save(plane.data, seed.location(self._programs), self._folder.id)
+        plane.start_api(self._programs)
+
     def _start_node(self) -> None:
         from .node.agent import Node
 
-        self._plane.start_controllers()
+        self._plane.start_controllers(self._programs)
         node = Node(self._kube, self._supervisor, self._programs.bwrap, self._was_reset)
-        node.start(self._plane.credentials, self._programs.kubernetes.version)
+        node.start(self._credentials, self._programs.kubernetes.version)
 
     def _await_need_for_node(self) -> None:
         """Starts it for the first app that may have pods, and soon in any case.
@@ -234,6 +295,7 @@ class EmbeddedLab:
             git_shell=[],
             kubectl=programs.kubectl.program("kubectl"),
             argocd=self._argocd.image.argocd,
+            has_schemas=bool(programs.manifest),
             tools={
                 "Kubernetes": programs.kubernetes.version,
                 "Helm": programs.helm.version,

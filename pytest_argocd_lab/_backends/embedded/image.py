@@ -72,7 +72,7 @@ class Image:
         path.append(os.defpath)
         return {
             "PATH": os.pathsep.join(map(str, path)),
-            "ARGOCD_GNUPGHOME": self._supervisor.short_path("gnupg"),  # it holds a socket
+            "ARGOCD_GNUPGHOME": str(self._supervisor.folder.work / "gnupg"),
             # A check's copy of the repo is unsigned, and a keyring is slow to make.
             "ARGOCD_GPG_ENABLED": str(not self._supervisor.folder.settings().for_check).lower(),
             "ARGOCD_GPG_DATA_PATH": str(self.gpg_keys),

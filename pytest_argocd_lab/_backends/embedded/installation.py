@@ -1,16 +1,16 @@
 """What Argo CD expects to find in its cluster, where no manifest installed it."""
 
 import json
+from pathlib import Path
 
 from ..._model.objects import CRD, Object, condition, labelled, manifest
 from ..._model.settings import Settings
 from ..._model.version import Version
-from ..._tools import manifests
 from ..._util.kube import Kube
 from .. import argocd_settings
+from ..argocd_settings import CONTROLLER
 from . import crds
 
-CONTROLLER = "argocd-application-controller"
 GPG_KEYS = "argocd-gpg-keys-cm"
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 _RBAC = "rbac.authorization.k8s.io"
@@ -35,10 +35,8 @@ _EXCLUDED = {
 }
 
 
-def create_crds(kube: Kube, version: str) -> None:
-    upstream = manifests.provided(version) or []
-    definitions = [obj for obj in upstream if obj["kind"] == "CustomResourceDefinition"]
-    for definition in definitions or crds.compact(version):
+def create_crds(kube: Kube, upstream_manifest: Path | None) -> None:
+    for definition in crds.definitions(upstream_manifest):
         kube.apply(definition, force="true")
 
 
@@ -47,10 +45,24 @@ def crds_are_served(kube: Kube) -> bool:
     return all(condition(each, "Established").get("status") == "True" for each in definitions)
 
 
-def create_installation(kube: Kube, settings: Settings, version: str) -> str:
-    """Creates the objects, and returns a token of the controller's service account."""
+def create_settings(kube: Kube, settings: Settings, version: str) -> None:
+    """Create Argo CD's namespace, with its ConfigMaps, its Secret and the default project."""
+    namespace, session_key = settings.argocd_namespace, argocd_settings.session_key()
+    empty = ("argocd-rbac-cm", GPG_KEYS, "argocd-tls-certs-cm", "argocd-ssh-known-hosts-cm")
+    for obj in [
+        manifest("v1", "Namespace", namespace),
+        _argocd_cm(settings, version),
+        *(manifest("v1", "ConfigMap", name, namespace) for name in empty),
+        manifest("v1", "Secret", "argocd-secret", namespace, stringData=session_key),
+        argocd_settings.default_project(settings, namespace),
+    ]:
+        kube.apply(labelled(obj, _PART_OF))
+
+
+def create_account(kube: Kube, settings: Settings) -> str:
+    """Create the controller's service account with its rights, and return a token of it."""
     namespace = settings.argocd_namespace
-    for obj in _installation(settings, version):
+    for obj in _account(settings):
         kube.apply(labelled(obj, _PART_OF))
     if settings.timing == "fast":
         rules = [{"nonResourceURLs": _BUT_OPENAPI_V3[:-1], "verbs": ["get"]}]
@@ -64,9 +76,8 @@ def create_installation(kube: Kube, settings: Settings, version: str) -> str:
     return str(answer["status"]["token"])
 
 
-def upgrade_installation(kube: Kube, settings: Settings, version: str) -> None:
-    """Applies what differs between the manifests of two versions."""
-    create_crds(kube, version)
+def upgrade_settings(kube: Kube, settings: Settings, version: str) -> None:
+    """Apply what differs between the argocd-cm of two versions."""
     kube.apply(labelled(_argocd_cm(settings, version), _PART_OF))
 
 
@@ -81,7 +92,7 @@ def _argocd_cm(settings: Settings, version: str) -> Object:
     return manifest("v1", "ConfigMap", "argocd-cm", settings.argocd_namespace, data=config)
 
 
-def _installation(settings: Settings, version: str) -> list[Object]:
+def _account(settings: Settings) -> list[Object]:
     namespace = settings.argocd_namespace
     everything = [
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
@@ -90,7 +101,6 @@ def _installation(settings: Settings, version: str) -> list[Object]:
             "verbs": ["*"],
         },
     ]
-    session_key = argocd_settings.session_key()
     return [
         manifest("v1", "Namespace", namespace),
         manifest("v1", "ServiceAccount", CONTROLLER, namespace),
@@ -102,11 +112,4 @@ def _installation(settings: Settings, version: str) -> list[Object]:
             roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": CONTROLLER},
             subjects=[{"kind": "ServiceAccount", "name": CONTROLLER, "namespace": namespace}],
         ),
-        _argocd_cm(settings, version),
-        manifest("v1", "ConfigMap", "argocd-rbac-cm", namespace),
-        manifest("v1", "ConfigMap", GPG_KEYS, namespace),
-        manifest("v1", "ConfigMap", "argocd-tls-certs-cm", namespace),
-        manifest("v1", "ConfigMap", "argocd-ssh-known-hosts-cm", namespace),
-        manifest("v1", "Secret", "argocd-secret", namespace, stringData=session_key),
-        argocd_settings.open_project("default", namespace),
     ]

@@ -8,9 +8,15 @@ from pathlib import Path
 from ..._model.errors import LabError
 from ..._model.record import NO_SANDBOX
 from ..._model.settings import DEFAULT_VERSION, Settings
-from ..._tools import argocd, catalog, fallback, sandbox
+from ..._tools import argocd, catalog, fallback, manifests, sandbox
 from ..._tools.cache import Tool
 from ..._util.progress import Progress
+
+_NO_MANIFEST = (
+    "the manifest of Argo CD {version} cannot be had, so the lab does not check Applications, sets "
+    "and projects for unknown, missing or mistyped fields. Run `argocd-lab fetch` online, or set "
+    "ARGOCD_LAB_MANIFESTS"
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Programs:
     redis: Tool
     git: str
     gpg: Tool
+    manifest: Path | None  # upstream's core-install.yaml, for its CRDs
     bwrap: str | None  # None: the user turned the sandbox off
     notices: list[str]
 
@@ -46,6 +53,8 @@ def gather(settings: Settings, progress: Progress) -> Programs:
     binary, version, notices = _argocd(settings, progress)
     if not settings.sandbox:
         notices.append(NO_SANDBOX)
+    if not (manifest := manifests.file_if_available(version, progress)):
+        notices.append(_NO_MANIFEST.format(version=version))
     return Programs(
         argocd=binary,
         argocd_version=version,
@@ -58,6 +67,7 @@ def gather(settings: Settings, progress: Progress) -> Programs:
         redis=catalog.install(catalog.REDIS, progress),
         git=git,
         gpg=_gpg(progress),
+        manifest=manifest,
         notices=notices,
     )
 

@@ -10,7 +10,7 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
-from ..._tools import cache, manifests
+from ..._tools import cache
 from ..._util.files import remove
 from .programs import Programs
 
@@ -28,8 +28,8 @@ FINISHED_HOOKS = (
 def location(programs: Programs) -> Path:
     """Return the seed's path, whose name covers all that the content depends on."""
     version = programs.argocd_version
-    crds = manifests.provided_file(version) or Path(__file__).with_name("crds.py")
-    digest = hashlib.sha256(crds.read_bytes()).hexdigest()[:16]
+    inputs = filter(None, [programs.manifest, Path(__file__).with_name("crds.py")])
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()[:16]
     name = f"{programs.kubernetes.version}-{programs.etcd.version}-{version}-{digest}.tar.gz"
     return cache.cache_root() / "etcd" / name
 

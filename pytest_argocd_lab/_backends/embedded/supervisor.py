@@ -1,7 +1,6 @@
-"""The keeper's child processes: their ports, their start, and the news of their death."""
+"""The keeper's child processes: their start, and the news of their death."""
 
 import os
-import socket
 import subprocess
 import threading
 import traceback
@@ -26,7 +25,6 @@ LOOPBACK = "127.0.0.1"
 class Supervisor:
     def __init__(self, folder: LabFolder) -> None:
         self.folder = folder
-        self._reservations: list[socket.socket] = []
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._first_failure = threading.Lock()
         (folder.work / "tmp").mkdir(parents=True, exist_ok=True)
@@ -35,14 +33,6 @@ class Supervisor:
     def short_path(self, name: str | Path) -> str:
         """A path in the work folder that fits a Unix socket, however long the folder's own is."""
         return f"/proc/{os.getpid()}/fd/{self._work_descriptor}/{name}"
-
-    def reserve_port(self) -> int:
-        """Return a free port. It stays bound, so that only a child of the lab can take it."""
-        holder = socket.socket()
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind((LOOPBACK, 0))
-        self._reservations.append(holder)
-        return int(holder.getsockname()[1])
 
     def go_memory(self, mebibytes: int) -> dict[str, str]:
         """Lets a Go program start without collecting garbage, and then stay near this size.
@@ -53,12 +43,14 @@ class Supervisor:
             return {"GOGC": "200"}
         return {"GOGC": "800", "GOMEMLIMIT": f"{mebibytes}MiB"}
 
-    def start(self, name: str, args: Arguments, **variables: str) -> None:
+    def start(
+        self, name: str, args: Arguments, stdin: int = subprocess.DEVNULL, /, **variables: str
+    ) -> None:
         work = self.folder.work
         env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp")}
         env |= {"GOGC": "50", **variables}  # a small heap is cheap to keep small
         try:
-            child = spawn(args, self._log(name), env=env, cwd=work)
+            child = spawn(args, self.log(name), env=env, cwd=work, stdin=stdin)
         except OSError as error:
             raise LabError(
                 f"Cannot start {name}: {error}. If its file in the cache is damaged, delete its "
@@ -72,7 +64,9 @@ class Supervisor:
         for name in names:
             if child := self._running.pop(name, None):
                 inner = _descendants(child.pid)
-                child.terminate() if name == "etcd" else child.kill()  # only etcd has data to save
+                child.terminate() if name.endswith(
+                    "etcd"
+                ) else child.kill()  # only etcd has data to save
                 child.wait()
                 _end(inner)
 
@@ -94,13 +88,13 @@ class Supervisor:
             self.folder.raise_failure()
             if is_up():
                 return
-        raise LabError(f"{name} did not come up. The end of its log:\n{tail(self._log(name))}")
+        raise LabError(f"{name} did not come up. The end of its log:\n{tail(self.log(name))}")
 
     def _report_death(self, name: str, child: subprocess.Popen[bytes]) -> None:
         code = child.wait()
         if self._running.get(name) is child:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-            self._fail(f"The lab's {name} {how}. The end of its log:\n{tail(self._log(name))}")
+            self._fail(f"The lab's {name} {how}. The end of its log:\n{tail(self.log(name))}")
 
     def _fail(self, message: str) -> None:
         """Stores the first failure, which is the cause, and ends all else so that nothing hangs."""
@@ -111,13 +105,8 @@ class Supervisor:
                 other.kill()
             running_commands.end(self.folder)
 
-    def _log(self, name: str) -> Path:
+    def log(self, name: str) -> Path:
         return self.folder.logs / f"{name.replace(' ', '-')}.log"
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def _descendants(pid: int) -> list[psutil.Process]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from .._client.command_lab import NAMESPACE, CommandLab, always_healthy
+from .._backends.argocd_settings import always_healthy
+from .._client.command_lab import CommandLab
 from .._model import application
 from .._model.findings import NotJudged
 from .._model.inventory import Inventory
@@ -63,9 +64,7 @@ def assume_crds(lab: CommandLab, apps: Sequence[Rendered], assumed: AssumedCrds)
         reasons[key.qualified_kind] = assumed.reason(key) or ""
     if reasons:
         kinds = [f"{key.group}_{key.kind}" for key in versions if key.qualified_kind in reasons]
-        lab.connection.kube.patch(
-            "ConfigMap", "argocd-cm", NAMESPACE, {"data": always_healthy(kinds)}
-        )
+        lab.patch_argocd_cm(always_healthy(kinds))
     return reasons
 
 

@@ -1,0 +1,90 @@
+"""The gateway as a command runs it: it answers for one tree of the user's repo at a time."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from .._gateway import entrance
+from .._gateway.messages import UNREACHABLE, Request, Response, refusal
+from .._gateway.proxy import Proxy
+from .._gateway.remote_sources import RemoteSources
+from .._model.config import Login
+from .._model.errors import LabError
+from .._model.urls import host_and_port, is_loopback
+from .._state import keeper_requests
+from .._util.files import read_json
+from . import redis_cache
+from .connection import Connection
+
+# It returns None for a request that is meant for another server.
+Answer = Callable[[Request], Response | None]
+
+
+class CommandGateway:
+    def __init__(self, logins: Sequence[Login], allowed_hosts: Collection[str]) -> None:
+        self.remote = RemoteSources(logins, allowed_hosts)
+        self._lab: Connection | None = None
+        self._detach: Callable[[], None] = lambda: None
+        self._served: tuple[Answer, object] | None = None
+        self._users, self._turns = 0, threading.Condition()
+        self._errors: list[Exception] = []
+
+    def attach(self, lab: Connection) -> None:
+        from .._gateway.certificates import Authority
+
+        self.detach()
+        folder, address = lab.folder.gateway, entrance.Address.read(lab.folder.gateway)
+        assert address
+        api_server = urlsplit(read_json(lab.folder.kubeconfig)["clusters"][0]["cluster"]["server"])
+        proxy = Proxy(
+            address.password, (), self._answer, Authority(folder), host_and_port(api_server)
+        )
+        self._lab, self._detach = lab, entrance.take_over(folder, proxy)
+
+    def detach(self) -> None:
+        self._detach()
+
+    def can_answer_for(self, url: str) -> bool:
+        """Whether Argo CD's requests for an HTTP URL come here. For loopback, see to that."""
+        assert self._lab
+        try:
+            host, port = host_and_port(urlsplit(url))
+            if is_loopback(host):
+                keeper_requests.ask(self._lab.folder, "intercept", host, str(port))
+        except (LabError, ValueError):
+            return False
+        return True
+
+    @contextmanager
+    def serving(self, answer: Answer, refs: object) -> Iterator[None]:
+        """Answer with this function. Callers that need another one wait for their turn.
+
+        Both sides of a change have the same URL, and Argo CD caches the refs of a URL. So that
+        cache is emptied whenever the function or its `refs` differ from the last.
+        """
+        assert self._lab
+        with self._turns:
+            self._turns.wait_for(lambda: not (self._users and self._serves_other_than(answer)))
+            before, self._served = self._served, (answer, refs)
+            if before not in (None, self._served):
+                redis_cache.forget_refs(self._lab)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._turns:
+                self._users -= 1
+                self._turns.notify_all()
+            if self._errors:  # Argo CD's error, if there is one, would only hide this cause
+                raise self._errors[0]
+
+    def _serves_other_than(self, answer: Answer) -> bool:
+        return bool(self._served and self._served[0] != answer)
+
+    def _answer(self, request: Request) -> Response:
+        try:
+            return (self._served and self._served[0](request)) or self.remote.answer(request)
+        except Exception as error:  # it is the lab's own failure, and so must be no verdict
+            self._errors.append(error)
+            return refusal(UNREACHABLE, "the gateway failed")

@@ -1,0 +1,92 @@
+"""From the statements about an app or a set to whether it is ok."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._model import application
+from .._model.findings import Finding, Note, NotJudged, Statement, findings_by_stage, only
+from .._model.objects import Object
+from .._model.pipeline import AppSpec, Generated, Rendered
+from .._model.request import Request
+from .._model.results import AppResult, SetResult
+from .._util.masking import Masker
+from . import lab_limits
+
+
+def unchanged(spec: AppSpec) -> AppResult:
+    """Return the result of an app that the change cannot reach."""
+    return AppResult(
+        key=spec.key,
+        cluster=Masker().text(spec.cluster),
+        ok=True,
+        parent=spec.parent,
+        set=spec.set,
+        location=spec.declared.location() if spec.declared else None,
+        is_unchanged=True,
+    )
+
+
+def of_app(
+    rendered: Rendered,
+    statements: Sequence[Statement],
+    request: Request,
+    app: Object | None = None,
+    is_removed: bool = False,
+) -> AppResult:
+    """Decide whether an app is ok. `app` is its Application, if the lab has synced it."""
+    spec, app = rendered.app, app or {}
+    findings, ignored, not_judged, is_clean = _weigh(statements, request)
+    if ignored and not findings:
+        statements = [*statements, *lab_limits.cut_short(app)]
+        findings, ignored, not_judged, is_clean = _weigh(statements, request)
+    return AppResult(
+        key=spec.key,
+        cluster=Masker().text(spec.cluster),
+        ok=(is_removed or application.is_rendered(app)) and is_clean,
+        parent=spec.parent,
+        set=spec.set,
+        location=spec.declared.location() if spec.declared else None,
+        sync=application.sync_status(app),
+        health=application.health(app),
+        phase=application.phase(app),
+        is_removed=is_removed,
+        findings=findings,
+        ignored=ignored,
+        not_judged=not_judged,
+        notes=only(Note, statements),
+        manifests=() if is_removed else rendered.manifests or (),
+    )
+
+
+def of_set(generated: Generated, more: Sequence[Statement], request: Request) -> SetResult:
+    spec, masker = generated.spec, Masker(each.password for each in request.sources.logins)
+    statements = [
+        masker.statement(
+            replace(each, location=spec.declared.location(each.field))
+            if spec.declared and isinstance(each, Finding)
+            else each
+        )
+        for each in [*generated.statements, *more]
+    ]
+    findings, ignored, not_judged, is_clean = _weigh(statements, request)
+    return SetResult(
+        key=spec.key,
+        ok=is_clean,
+        location=spec.declared.location() if spec.declared else None,
+        generated=tuple(sorted(app["metadata"]["name"] for app in generated.apps)),
+        findings=findings,
+        ignored=ignored,
+        not_judged=not_judged,
+        notes=only(Note, statements),
+    )
+
+
+def _weigh(
+    statements: Sequence[Statement], request: Request
+) -> tuple[tuple[Finding, ...], tuple[Finding, ...], tuple[NotJudged, ...], bool]:
+    """Return the findings, those that are ignored, what was not judged, and whether that is ok."""
+    findings, not_judged = findings_by_stage(statements), only(NotJudged, statements)
+    ignored = tuple(each for each in findings if any(rule.covers(each) for rule in request.ignored))
+    findings = tuple(each for each in findings if each not in ignored)
+    is_unsure = any(each.is_whole or request.is_strict for each in not_judged)
+    return findings, ignored, not_judged, not (findings or is_unsure)

@@ -1,0 +1,47 @@
+"""One diff from end to end: find and render the apps of two trees, and compare them."""
+
+from dataclasses import replace
+
+from .._apps.affected_apps import AffectedApps
+from .._apps.finding_apps import FoundApps, find_apps, find_with_settings
+from .._client.command_lab import CommandLab
+from .._compare.comparer import below_a_change, compare_sides
+from .._compare.side import Side, install_crds
+from .._diagnose.deletion import may_lose_data
+from .._model.comparison import Comparison
+from .._model.pipeline import AppSpec, Tree
+from .._model.request import Request
+from .._repo import production_settings
+from .._repo.render_inputs import Inputs
+from .._repo.repository import Repository
+
+_NEW_SETTINGS = "the change edits Argo CD's settings; both sides were rendered with the new ones"
+
+
+def compare(
+    earlier: Tree, tree: Tree, lab: CommandLab, repository: Repository, request: Request
+) -> Comparison:
+    affected = AffectedApps(earlier, tree, request)
+
+    def can_skip(inputs: Inputs, app: AppSpec) -> bool:
+        return affected.can_skip(inputs, app) and inputs.is_deterministic(app.manifest)
+
+    def with_earlier(new: FoundApps) -> tuple[FoundApps, FoundApps]:
+        old = find_apps(lab, repository, earlier, request, can_skip)
+        return affected.changed_apps(old, new)[:2]
+
+    new, notices = find_with_settings(lab, repository, tree, request, can_skip)
+    old, new = with_earlier(new)
+    if install_crds(lab, [old.inventory, new.inventory]):
+        old, new = with_earlier(find_apps(lab, repository, tree, request, can_skip))
+    wanted = below_a_change(old.inventory, new.inventory)  # for their secrets
+    if may_lose_data(old.inventory.apps, new.inventory.apps):  # unless another app has it too
+        wanted |= new.inventory.unrendered.keys()
+    before, after = (Side.of(found.with_rendered(wanted)) for found in (old, new))
+    result = compare_sides(before, after, lab, request)
+    was, now = (
+        production_settings.merged([*t.settings, *request.named_settings]) for t in (earlier, tree)
+    )
+    if (was.argocd_cm, was.params) != (now.argocd_cm, now.params):
+        notices.append(_NEW_SETTINGS)
+    return replace(result, notices=(*notices, *lab.gateway.remote.notices()))

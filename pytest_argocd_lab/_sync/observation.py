@@ -1,0 +1,200 @@
+"""The step from apps whose sync has come to rest to all that can be said of each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from .._apps import file_notes
+from .._apps.presentation import located_and_masked
+from .._apps.unused_overrides import unused_overrides
+from .._client.command_lab import CommandLab
+from .._client.handle import Handle
+from .._client.known_secrets import masker_for
+from .._client.observe import observe
+from .._client.timeline import timeline
+from .._diagnose import lab_limits
+from .._diagnose.conditions import NO_CRD
+from .._diagnose.diagnose import diagnose
+from .._git.snapshot import Snapshot
+from .._model import application
+from .._model.application import is_app_or_set
+from .._model.findings import Finding, NotJudged, Statement
+from .._model.keys import AppKey, ResourceKey
+from .._model.objects import APPLICATION, APPLICATION_SET, Object, qualified_kind
+from .._model.observed import Observed
+from .._model.pipeline import Rendered, Rewrite, child_key
+from .._render import renderer
+from .._render.preview import rendered as render_with_the_cli
+from .._util.masking import Masker
+from .destination import StandIn, SyncedBatch
+from .syncing import Synced, remove
+
+_WEBHOOKS = ("Validating", "Mutating")
+
+
+@dataclass(frozen=True)
+class Observation:
+    rendered: Rendered
+    statements: tuple[Statement, ...]  # located and masked
+    masker: Masker
+    app: Object | None = None  # its Application, if Argo CD got it
+    rewrites: tuple[Rewrite, ...] = ()
+    timeline: tuple[Object, ...] = ()
+
+
+def observe_all(
+    synced: SyncedBatch,
+    stand_in: StandIn,
+    apps: Sequence[Rendered],
+    known: Mapping[AppKey, Sequence[Statement]],
+) -> list[Observation]:
+    """Observe these apps of a batch. `known` has what was found of each before its sync."""
+    lab, found = synced.sources.lab, synced.batch.found
+    logins, webhooks = synced.sources.options.as_secrets, _webhooks_passed_over(lab)
+
+    def of_the_sync(rendered: Rendered) -> Observation:
+        key, served = rendered.app.key, rendered.source_map.values()
+        statements = [*rendered.statements, *known[key], *synced.statements[key]]
+        statements += file_notes.about(found.files, rendered, lab.settings.argocd_cm)
+        if not (own := synced.apps.get(key)):
+            manifest = rendered.submitted or rendered.app.manifest
+            masker = masker_for(lab.workspace, manifest, also=logins, served=served)
+            return Observation(rendered, tuple(statements), masker)
+        # A hard refresh shows a render that changes from run to run.
+        app = own.handle.refresh(hard=not rendered.is_deterministic, timeout=180)
+        lab.connection.folder.refuse_full_disk(*(e["message"] for e in application.errors(app)))
+        also = [*logins, *(rendered.manifests or ())]
+        masker = masker_for(lab.workspace, app, also=also, served=served)
+        statements += own.statements
+        statements += _of_the_sync(own, app, masker, webhooks, _of_its_set(rendered, found.apps))
+        statements = list(_with_assumed_crds(statements, rendered, stand_in))
+        rewrites = tuple(_masked(rewrite, masker) for rewrite in own.rewrites)
+        steps = tuple(timeline(own.handle, app))
+        return Observation(rendered, tuple(statements), masker, app, rewrites, steps)
+
+    def completed(seen: Observation) -> Observation:
+        own = synced.apps.get(seen.rendered.app.key)
+        overrides = _unused_overrides(own, seen.app) if own and seen.app else []
+        statements = [*seen.statements, *overrides]
+        shown = located_and_masked(statements, found.files, seen.rendered, seen.masker)
+        return replace(seen, statements=tuple(shown))
+
+    tell = partial(lab.progress, f"judging {len(apps)} {'app' if len(apps) == 1 else 'apps'}")
+    with synced.sources.serving():
+        observed = renderer.side_by_side(of_the_sync, apps, lambda r: r.app.key.name, tell)
+        return renderer.side_by_side(completed, observed, lambda seen: seen.rendered.app.key.name)
+
+
+def _unused_overrides(synced: Synced, app: Object) -> list[Statement]:
+    """This comes last: to render an app with other settings under its own name, it has to go."""
+    lab, served = synced.handle.connection, synced.rendered.source_map.values()
+    git_dirs = {source.url: source.git_dir for source in served}
+    make_room = cache(lambda: remove(synced))
+
+    def snapshot(source: Object, resolved: str | None) -> Snapshot | None:
+        git_dir = git_dirs.get(source["repoURL"])
+        revision = resolved or source.get("targetRevision") or "HEAD"
+        return Snapshot(git_dir, revision, None) if git_dir else None
+
+    def render(sources: list[Object]) -> list[Object]:
+        make_room()
+        return renderer.render(lab, application.with_sources(app, sources))[0]
+
+    return list(unused_overrides(app, renderer.instance_name(lab, app), snapshot, render))
+
+
+def _with_assumed_crds(
+    statements: list[Statement], rendered: Rendered, stand_in: StandIn
+) -> Iterator[Statement]:
+    for each in statements:
+        # A chart may render a further kind once it sees the group of an assumed CRD.
+        lacks_a_crd = isinstance(each, Finding) and each.message.startswith(NO_CRD)
+        if lacks_a_crd and each.resource and (reason := stand_in.assumed.reason(each.resource)):
+            yield NotJudged(
+                each.resource, f"{reason}. Nothing else of the app was synced.", is_whole=True
+            )
+        else:
+            yield each
+    namespace = application.destination_namespace(rendered.app.manifest)
+    for key in (
+        ResourceKey.of(each, rendered.app.cluster, namespace) for each in rendered.manifests or ()
+    ):
+        if key.qualified_kind in stand_in.assumed_kinds:
+            yield NotJudged(key, stand_in.assumed_kinds[key.qualified_kind])
+
+
+def _of_its_set(rendered: Rendered, apps: Sequence[Rendered]) -> tuple[ResourceKey, ...]:
+    if not (rendered.app.set and rendered.app.manifest["spec"].get("ignoreDifferences")):
+        return ()
+    return tuple(
+        ResourceKey.of(obj, namespace=application.destination_namespace(each.app.manifest))
+        for each in apps
+        if each.app.set == rendered.app.set
+        for obj in each.manifests or ()
+    )
+
+
+def _of_the_sync(
+    synced: Synced,
+    app: Object,
+    masker: Masker,
+    webhooks: list[Object],
+    of_its_set: tuple[ResourceKey, ...],
+) -> list[Statement]:
+    handle, rendered = synced.handle, synced.rendered
+    manifests = rendered.manifests
+    if manifests is None and application.is_rendered(app):  # it rendered only once a CRD had come
+        manifests = tuple(render_with_the_cli(handle))
+    observed = replace(
+        observe(handle, app, masker, rendered.app.cluster),
+        manifests=manifests or (),
+        of_its_set=of_its_set,
+    )
+    statements = diagnose(observed)
+    if not application.is_rendered(app):
+        return statements or [NotJudged(None, "Argo CD did not compare it in time", is_whole=True)]
+    namespaces = {result.get("namespace") or "default" for result in application.sync_results(app)}
+    simulated = [(name, note) for name in namespaces for note in handle.workspace.simulated(name)]
+    return [
+        *statements,
+        *lab_limits.unexplained_state(observed, [*statements, *synced.statements]),
+        *lab_limits.resources_beyond_the_lab(observed),
+        *lab_limits.simulated_containers(observed, simulated),
+        *lab_limits.webhooks_passed_over(
+            observed, webhooks, _plurals(handle, observed) if webhooks else {}
+        ),
+        *_unchecked_children(rendered, app),
+    ]
+
+
+def _webhooks_passed_over(lab: CommandLab) -> list[Object]:
+    if lab.connection.record.backend != "embedded":
+        return []  # a real cluster calls them
+    kinds = [f"{each}WebhookConfiguration.admissionregistration.k8s.io" for each in _WEBHOOKS]
+    return [obj for kind in kinds for obj in lab.connection.kube.list(kind)]
+
+
+def _plurals(handle: Handle, observed: Observed) -> dict[str, str]:
+    kinds = set(map(qualified_kind, application.resources(observed.app)))
+    return {kind: handle.kube.plural(kind) for kind in kinds if handle.kube.serves(kind)}
+
+
+def _unchecked_children(rendered: Rendered, app: Object) -> Iterator[NotJudged]:
+    """Yield the children that a render before any sync did not have."""
+    apps = [each for each in rendered.manifests or () if is_app_or_set(each)]
+    names = {application.label(each) for each in apps}
+    for entry in application.resources(app):
+        if (
+            qualified_kind(entry) in (APPLICATION, APPLICATION_SET)
+            and not entry.get("requiresPruning")
+            and application.label(entry) not in names
+        ):
+            name = child_key(rendered.app, entry).name
+            reason = (
+                f"its child {name} appears only once a CRD is there. Give that with --apply FILE."
+            )
+            yield NotJudged(None, reason, is_whole=True)
+
+
+def _masked(rewrite: Rewrite, masker: Masker) -> Rewrite:
+    return replace(rewrite, before=masker.value(rewrite.before), after=masker.value(rewrite.after))
