@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from .._gateway import entrance
-from .._gateway.messages import UNREACHABLE, Request, Response, refusal
+from .._gateway.exchange import UNREACHABLE, Request, Response, refusal
 from .._gateway.proxy import Proxy
 from .._gateway.remote_sources import RemoteSources
 from .._model.config import Login

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, urlsplit
 
 from .._util import tunnel
-from . import dialing, upstream
-from .messages import UNREACHABLE, Request, Response, refusal
+from . import dialing, forwarding
+from .exchange import UNREACHABLE, Request, Response, refusal
 
 if TYPE_CHECKING:
     from .certificates import Authority
@@ -120,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _pass_on(self, request: Request) -> Response:
-        return upstream.send(request, self._proxy.allowed_hosts)
+        return forwarding.send(request, self._proxy.allowed_hosts)
 
     def _purpose(self) -> str | None:
         """Return the user name of the client's login. A client without one gets its refusal."""

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from .._model.config import Login
 from .._tools import cache
-from . import upstream
-from .messages import UNREACHABLE, Request, Response, refusal
+from . import forwarding
+from .exchange import UNREACHABLE, Request, Response, refusal
 
 _KEPT_HEADERS = "content-type content-encoding content-length docker-content-digest etag link"
 # These select the content. The login does not: what was read with one can be used offline.
@@ -39,7 +39,7 @@ class RemoteSources:
             condition = {"if-none-match": stored.headers["etag"]}
             request = replace(request, headers={**request.headers, **condition})
         try:
-            response = upstream.fetch(request, self.logins, self.allowed_hosts)
+            response = forwarding.fetch(request, self.logins, self.allowed_hosts)
             if response.status >= 500:
                 raise OSError(f"it answers with the status {response.status}")
         except OSError as error:

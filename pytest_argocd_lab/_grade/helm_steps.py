@@ -2,8 +2,8 @@
 
 from .._model import application
 from .._model.objects import Object, dig
-from .applications import LATER, check_agreement, check_application, check_settled
 from .evidence import NUMBER, TEXT, TEXT_OR_NULL, Evidence, compare, require
+from .learners_apps import LATER, check_agreement, check_application, check_settled
 from .work import Work
 
 

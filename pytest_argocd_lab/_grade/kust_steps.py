@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from .._model import application
 from .._model.objects import dig
 from .._util import pointers
-from .applications import LATER, check_agreement, check_application, check_settled
 from .evidence import NUMBER, TEXT, Evidence, compare, created, require
+from .learners_apps import LATER, check_agreement, check_application, check_settled
 from .work import Work
 
 IMAGE = "/spec/template/spec/containers/0/image"

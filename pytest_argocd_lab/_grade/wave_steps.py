@@ -6,8 +6,8 @@ from typing import Any
 
 from .._model import application
 from .._model.objects import Object, condition, dig
-from .applications import check_application, check_settled
 from .evidence import TEXT, TIME, Evidence, compare, created, require
+from .learners_apps import check_application, check_settled
 from .work import History, Work
 
 

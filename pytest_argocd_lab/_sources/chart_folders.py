@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .._client.command_lab import CommandLab
 from .._client.sandboxed_helm import SandboxedHelm
-from .._gateway.messages import Response, refusal
+from .._gateway.exchange import Response, refusal
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._util import documents

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._gateway.messages import Request, Response
+from .._gateway.exchange import Request, Response
 from .._util.processes import spawn
 
 _ENDINGS = r"/+(info/refs|git-upload-pack)$"

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from .._client.command_lab import CommandLab
-from .._gateway.messages import UNREACHABLE, Request, Response, refusal
+from .._gateway.exchange import UNREACHABLE, Request, Response, refusal
 from .._model.urls import ALIASES_FOR_GIT, address, is_http
 from . import git_http, remote_repos, rewrite
 from .chart_folders import ChartFolder

@@ -13,8 +13,8 @@ from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .._model.pipeline import Rendered
 from .._util import pointers
+from .app_snapshots import Snapshot
 from .overridden_health import Healths, changes_of_true_health
-from .snapshot import Snapshot
 
 _ROLLS_OUT = ("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps")
 

@@ -18,7 +18,7 @@ from .._model.objects import Object, dig
 from .._render.renderer import side_by_side
 from .._sync.syncing import Synced
 from .._util.waiting import attempts
-from .snapshot import Snapshot
+from .app_snapshots import Snapshot
 
 _AUTOSCALER = "HorizontalPodAutoscaler"
 

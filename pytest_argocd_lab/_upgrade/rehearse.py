@@ -22,11 +22,11 @@ from .._sync import destination
 from .._sync.syncing import Synced
 from .._util.masking import Masker
 from . import causes
+from .app_snapshots import Snapshot, snapshots
 from .breaking_changes import announced
 from .effects import UpgradeSnapshots, effects
 from .overridden_health import true_health
 from .renders import Renders
-from .snapshot import Snapshot, snapshots
 
 
 @dataclass(frozen=True)

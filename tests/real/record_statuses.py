@@ -16,7 +16,7 @@ from samples import HOOK, config_map, job, repository, text
 from pytest_argocd_lab import cli, eventually
 from pytest_argocd_lab._client.app_watch import AppHistory
 from pytest_argocd_lab._model.keys import ResourceKey
-from pytest_argocd_lab._sync import judging
+from pytest_argocd_lab._sync import observation
 
 POST_SYNC = {"argocd.argoproj.io/hook": "PostSync"}
 AUTOMATED = {
@@ -48,7 +48,7 @@ def without_managers(metadata):
 
 def test_record(lab, user, root, monkeypatch):
     streams, observed = defaultdict(list), {}
-    record, diagnose = AppHistory.record, judging.diagnose
+    record, diagnose = AppHistory.record, observation.diagnose
 
     def note_state(history, app):
         streams[app["metadata"]["name"]].append(app)
@@ -59,7 +59,7 @@ def test_record(lab, user, root, monkeypatch):
         return diagnose(seen)
 
     monkeypatch.setattr(AppHistory, "record", note_state)
-    monkeypatch.setattr(judge, "diagnose", note_observed)
+    monkeypatch.setattr(observation, "diagnose", note_observed)
     for name, (objects, limit) in AUTOMATED.items():
         repo = lab.new_repo()
         repo.commit({"all.yaml": text(*objects)})

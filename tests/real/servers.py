@@ -3,20 +3,34 @@
 import base64
 import hashlib
 import json
+import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-USER, PASSWORD = "robot", "Zq9-servers-password"
+from pytest_argocd_lab._gateway.certificates import self_signed, write_key
+
+USER, PASSWORD, TOKEN = "robot", "Zq9-servers-password", "Zq9-servers-token"
 _HELM_TYPE = "application/vnd.cncf.helm"
 _MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+
+
+def new_certificate(folder):
+    key = write_key(folder / "server.key")
+    (folder / "server.crt").write_text(self_signed(key, ["127.0.0.1"]))
+    return folder / "server.crt"
 
 
 class Server(ThreadingHTTPServer):
     """Serves `folder`: its bare repos, its Helm index, and its chart packages as a registry."""
 
-    def __init__(self, folder, is_private):
+    def __init__(self, folder, is_private, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler)
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.requests = []
         self.folder, self.is_private, self.logins = folder, is_private, []
         self.proxy_logins = set()  # it also answers as a proxy, for any host
         self.host = f"127.0.0.1:{self.server_port}"
@@ -29,13 +43,19 @@ class Server(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.requests.append(self.path)
         if self.path.startswith("http://"):
             self.server.proxy_logins.add(self.headers.get("Proxy-Authorization"))
             self.path = "/" + self.path.split("/", 3)[3]
         login = self.headers.get("Authorization")
         self.server.logins += [login] * bool(login)
         expected = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
-        if self.server.is_private and login != expected:
+        if self.path.startswith("/token"):
+            self.answer(200 if login == expected else 401, json.dumps({"token": TOKEN}).encode())
+        elif self.server.is_private and self.path.startswith("/v2/") and login != f"Bearer {TOKEN}":
+            challenge = f'Bearer realm="https://{self.server.host}/token",service="test"'
+            self.answer(401, b"", {"WWW-Authenticate": challenge})
+        elif self.server.is_private and login not in (expected, f"Bearer {TOKEN}"):
             self.answer(401, b"", {"WWW-Authenticate": 'Basic realm="test"'})
         elif ".git/" in self.path:
             self.git()
@@ -56,6 +76,7 @@ class Handler(BaseHTTPRequestHandler):
             "PATH_INFO": path,
             "QUERY_STRING": query,
             "REQUEST_METHOD": self.command,
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
         }
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))

@@ -1,16 +1,8 @@
-"""What Argo CD decides of projects in a check, and two evaluations on one lab."""
+"""What Argo CD decides of projects in a check."""
 
 import json
 
-import pytest
 from samples import application, config_map, obj, project, repository, text
-
-from pytest_argocd_lab._check.evaluate import evaluate
-from pytest_argocd_lab._client import command_lab as check_lab
-from pytest_argocd_lab._model.request import Request
-from pytest_argocd_lab._repo.discovery import discover
-from pytest_argocd_lab._repo.repository import Repository
-from pytest_argocd_lab._state.shared_options import make_settings
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -72,21 +64,3 @@ def test_global_projects_source_namespaces_and_service_accounts(user):
     assert "Secret is not permitted in project member" in found["denied-kind"][0]["message"]
     assert "system:serviceaccount:default:deployer" in found["no-right"][0]["message"]
     assert "no matching service account" in found["no-account"][0]["message"]
-
-
-@pytest.mark.nightly
-def test_one_lab_evaluates_two_trees_with_a_reset_between(user, tmp_path):
-    repository(user, {"app.yaml": text(application("shop"))})
-    (tmp_path / "own").mkdir()
-    repo, settings = (
-        Repository(user.project, tmp_path / "own"),
-        make_settings("embedded", None, None),
-    )
-    with check_lab.start(settings, user.project, tmp_path / "own", lambda *_: None) as lab:
-        for name in ("first", "second"):
-            user.write({"shop/a.yaml": text(config_map(name))})
-            tree = discover(repo.work_tree, [user.project / "app.yaml"])
-            (app,) = evaluate(tree, lab, repo, Request()).apps
-            assert (app.ok, [each["metadata"]["name"] for each in app.manifests]) == (True, [name])
-            lab.reset()
-            assert lab.connection.kube.get("Namespace", "shop") is None

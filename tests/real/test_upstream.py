@@ -1,19 +1,25 @@
 """The lab against upstream's manifests, which ARGOCD_LAB_MANIFESTS provides."""
 
 import os
+import re
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import pytest
-from samples import application, obj
+from samples import app_set, application, in_git, obj
 
 from pytest_argocd_lab import eventually
 from pytest_argocd_lab._backends.cluster import gitd, install, upstream
-from pytest_argocd_lab._backends.embedded import crds, programs
+from pytest_argocd_lab._backends.embedded import crds, egress, programs
 from pytest_argocd_lab._backends.embedded.control_plane import ControlPlane
+from pytest_argocd_lab._backends.embedded.credentials import Credentials
+from pytest_argocd_lab._backends.embedded.network import Network
 from pytest_argocd_lab._backends.embedded.supervisor import Supervisor
 from pytest_argocd_lab._model.objects import merge_patch
+from pytest_argocd_lab._model.pipeline import Basis, SettingsReading
 from pytest_argocd_lab._model.settings import Settings
+from pytest_argocd_lab._repo import production_settings
 from pytest_argocd_lab._state.folder import LabFolder
 from pytest_argocd_lab._state.shared_options import make_settings
 from pytest_argocd_lab._tools import manifests
@@ -58,12 +64,6 @@ BAD = [
     {"syncPolicy": {"retry": {"limit": "5"}}},
     {"ignoreDifferences": [{"group": "apps"}]},
 ]
-BY_VERSION = [
-    {"syncPolicy": {"retry": {"refresh": True}}},
-    {"syncPolicy": {"automated": {"enabled": False}}},
-    {"source": {"helm": {"skipTests": True}}},
-    {"source": {"tagPrefix": "a"}},
-]
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +72,12 @@ def kube(tmp_path_factory):
     folder = LabFolder(tmp_path_factory.mktemp("bare"))
     settings = make_settings("embedded", None, None, sandbox=False)
     folder.write_request(settings, None)
-    plane = ControlPlane(Supervisor(folder), programs.gather(settings, print))
-    plane.start_api()
+    supervisor, credentials = Supervisor(folder), Credentials(folder.work)
+    plane = ControlPlane(
+        supervisor, Network(supervisor, None), credentials, egress.start(supervisor)
+    )
+    credentials.write_kubeconfig(folder.kubeconfig, plane.url, credentials.admin_token, "default")
+    plane.start_api(programs.gather(settings, print))
     try:
         kube = Kube(folder.kubeconfig)
         eventually(kube.is_ready)
@@ -82,77 +86,51 @@ def kube(tmp_path_factory):
         plane.stop()
 
 
-def definitions(version):
-    theirs = [
-        each for each in manifests.provided(version) if each["kind"] == "CustomResourceDefinition"
-    ]
-    return [
-        {each["spec"]["names"]["kind"]: each for each in side}
-        for side in (crds.compact(version), theirs)
-    ]
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_trimmed_crds_refuse_what_is_wrong_in_an_app_and_in_a_generator(kube, version):
+    group = f"v{version.replace('.', '-')}.argocd-lab.test"
+    for definition in crds.definitions(manifests.provided_file(version)):
+        names = definition["spec"]["names"]
+        own = {"metadata": {"name": f"{names['plural']}.{group}"}, "spec": {"group": group}}
+        kube.create(merge_patch(definition, own))
+        eventually(partial(kube.serves, f"{names['kind']}.{group}"))
+
+    def is_accepted(manifest, patch):
+        own = {"apiVersion": f"{group}/v1alpha1", "metadata": {"namespace": "default"}}
+        try:
+            return bool(kube.apply(merge_patch(manifest, {**own, "spec": patch}), dryRun="All"))
+        except ApiError:
+            return False
+
+    verdicts = [is_accepted(application("a"), patch) for patch in GOOD + BAD]
+    assert verdicts == [True] * len(GOOD) + [False] * len(BAD)
+    fleet = app_set("a", [], "a", "a")
+    assert is_accepted(fleet, {"generators": [in_git("directories", "*")]})
+    assert not is_accepted(fleet, {"generators": [in_git("directores", "*")]})
 
 
-def essence(schema):
-    """A schema without its prose."""
-    if not isinstance(schema, dict):
-        return schema
-    kept = {
-        key: essence(value)
-        for key, value in schema.items()
-        if not (key == "description" and isinstance(value, str))
+def test_each_parameter_that_the_lab_applies_sets_a_variable_and_none_moves_a_port():
+    programs = ("application-controller", "applicationset-controller", "repo-server")
+    path = manifests.provided_file(VERSIONS[-1])
+    table = {
+        k: v
+        for p in programs
+        for k, v in manifests.parameter_variables(path, f"argocd-{p}").items()
     }
-    return kept | ({"required": sorted(kept["required"])} if "required" in kept else {})
-
-
-@pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("kind", ["Application", "AppProject"])
-def test_our_schema_of_the_spec_is_upstreams(version, kind):
-    ours, theirs = (
-        side[kind]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-        for side in definitions(version)
+    reading = SettingsReading("a", Basis.CONFIG_MAP, {"argocd-cmd-params-cm": table})
+    applied = production_settings.merged([reading]).params
+    assert (
+        applied["controller.diff.server.side"] == "ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF"
     )
-    assert essence(ours["properties"]["spec"]) == essence(theirs["properties"]["spec"])
-
-
-@pytest.mark.parametrize("version", VERSIONS)
-def test_our_crd_and_upstreams_accept_and_reject_the_same_applications(kube, version):
-    def verdicts(side, definition):
-        group = f"{side}-{version.replace('.', '-')}.argocd-lab.test"
-        kube.create(
-            merge_patch(
-                definition,
-                {"metadata": {"name": f"applications.{group}"}, "spec": {"group": group}},
-            )
-        )
-        eventually(lambda: kube.serves(f"Application.{group}"))
-        for patch in GOOD + BAD + BY_VERSION:
-            app = merge_patch(
-                application("a"),
-                {
-                    "apiVersion": f"{group}/v1alpha1",
-                    "metadata": {"namespace": "default"},
-                    "spec": patch,
-                },
-            )
-            try:
-                yield bool(kube.apply(app, dryRun="All"))
-            except ApiError:
-                yield False
-
-    ours, theirs = (
-        list(verdicts(name, side["Application"]))
-        for name, side in zip(("ours", "theirs"), definitions(version), strict=True)
-    )
-    assert ours == theirs
-    assert ours[: -len(BY_VERSION)] == [True] * len(GOOD) + [False] * len(BAD)
+    assert "reposerver.listen.address" in table
+    assert [name for name in applied.values() if re.search("ADDRESS|TLS|REDIS|PATH", name)] == []
 
 
 def test_the_install_step_handles_the_3_5_1_manifest(kube):
     """Only the objects: no pod runs here, so this says nothing of Argo CD 3.5.1 itself."""
-    original = manifests.provided("3.5.1")
-    if not original:
+    if not (path := manifests.provided_file("3.5.1")):
         pytest.skip("ARGOCD_LAB_MANIFESTS has no v3.5.1")
-    labels = {"argocd-lab/id": "test"}
+    original, labels = manifests.parse(path), {"argocd-lab/id": "test"}
     objects = upstream.prepare(original, Settings(), labels)
     controller = next(each for each in objects if each["kind"] == "StatefulSet")
     assert upstream.controller_image(controller) == "quay.io/argoproj/argocd:v3.5.1"

@@ -1,18 +1,15 @@
-"""argocd-lab.toml, the repo's own argocd-cm, and the text for many apps."""
+"""argocd-lab.toml, and the text for many apps."""
 
 from pathlib import Path
 
 import pytest
-from samples import config_map
 
 from pytest_argocd_lab import LabError
 from pytest_argocd_lab._model.config import Login
 from pytest_argocd_lab._model.findings import Finding, NotJudged, Stage
 from pytest_argocd_lab._model.keys import AppKey, Instance
-from pytest_argocd_lab._model.pipeline import Declared, Tree
 from pytest_argocd_lab._model.results import AppResult, Run
 from pytest_argocd_lab._output.check_text import run_text
-from pytest_argocd_lab._repo import production_settings
 from pytest_argocd_lab._repo.config_file import read_config
 from pytest_argocd_lab._state.folder import LabFolder
 
@@ -51,18 +48,6 @@ def test_a_login_covers_what_lies_below_its_url_and_no_lookalike():
         "https://git.invalid.example/team",
     ]
     assert list(map(login.covers, urls)) == [True, False, False]
-
-
-def test_the_repos_own_argocd_cm_cannot_turn_on_a_program():
-    options = "--enable-helm --enable-exec --enable-alpha-plugins --helm-command ./mine"
-    own = config_map(
-        "argocd-cm", **{"kustomize.buildOptions": options, "kustomize.path.a": "./mine"}
-    )
-    settings, notices = production_settings.found_in(
-        Tree(Path(), (), elsewhere=(Declared(own, "cm.yaml"),))
-    )
-    assert settings == {"kustomize.buildOptions": "--enable-helm", "kustomize.path.a": "kustomize"}
-    assert "took only `--enable-helm`" in notices[1]
 
 
 def test_the_text_for_a_hundred_apps_starts_with_counts_groups_a_cause_and_ends_with_the_rest():

@@ -20,10 +20,15 @@ LAYERS = [
     "_api",
     "_output",
     "_check _diff _upgrade _explain _grade",
+    "_compare",
+    "_sync",
+    "_apps",
     "_diagnose",
-    "_project _render",
+    "_sources",
+    "_repo _render",
     "_client",
     "_backends _state",
+    "_gateway",
     "_tools _git _util",
     "_model",
 ]
@@ -54,6 +59,18 @@ def test_imports_run_one_way_with_no_cycle():
     graph = {name: set(imports_of(name)) for name in MODULES}
     assert [(a, b) for a, others in graph.items() for b in others if layer(b) < layer(a)] == []
     graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_command_imports_another():
+    commands = {"_check", "_diff", "_upgrade", "_explain"}
+    for name in (name for name in MODULES if name.partition(".")[0] in commands):
+        imported = {other.partition(".")[0] for other in imports_of(name)}
+        assert imported & commands <= {name.partition(".")[0]}, name
+
+
+def test_no_two_modules_share_a_name():
+    names = [path.name for path in MODULES.values() if path.name != "__init__.py"]
+    assert sorted({name for name in names if names.count(name) > 1}) == []
 
 
 def test_one_module_starts_processes_and_one_waits():

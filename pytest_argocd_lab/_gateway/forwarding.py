@@ -12,7 +12,7 @@ from urllib.parse import SplitResult, unquote, urlencode, urljoin, urlsplit
 from .._model.config import Login
 from .._model.urls import host_and_port
 from . import dialing
-from .messages import Request, Response
+from .exchange import Request, Response
 
 _READ_SECONDS = 120
 _MAX_REDIRECTS = 10

@@ -1,0 +1,33 @@
+"""`eventually` and `consistently`."""
+
+import itertools
+
+import pytest
+
+from pytest_argocd_lab import LabError, consistently, eventually
+
+
+def test_eventually_returns_the_truthy_result_and_takes_an_assertion_for_not_so():
+    counter = itertools.count()
+
+    def third():
+        number = next(counter)
+        assert number > 0
+        return number > 1 and f"call {number}"
+
+    assert eventually(third) == "call 2"
+
+
+def test_a_failed_wait_shows_what_was_wanted_and_last_seen():
+    with pytest.raises(AssertionError, match=r"(?s)wanted: .*lambda: \[\].*last seen: \[\]"):
+        eventually(lambda: [], timeout=0)
+    counter = itertools.count()
+    with pytest.raises(AssertionError, match="No longer so"):
+        consistently(lambda: next(counter) < 2, seconds=500)
+
+
+def test_a_wait_passes_other_errors_on_and_refuses_a_value():
+    with pytest.raises(KeyError):
+        eventually(lambda: {}["a"], timeout=500)
+    with pytest.raises(LabError, match="lambda"):
+        eventually(True)
