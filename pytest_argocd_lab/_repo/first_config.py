@@ -40,7 +40,7 @@ _TEMPLATE = """\
 # [[credentials]]
 # url = "https://git.example.com/team"
 # username-env = "GIT_USER"
-# password-env = "GIT_TOKEN"
+# password-env = "GIT_TOKEN"   # for an SSH URL: ssh-key-env
 """
 
 
