@@ -17,9 +17,10 @@ from .._repo.render_inputs import Inputs
 from .._repo.source_files import is_within
 from .finding_apps import FoundApps
 
-# Only a render shows which apps, projects, clusters and CRDs such an app brings for the others.
+# Only a render shows which apps, projects, clusters, CRDs and settings such an app brings.
 _BEARS_ON_OTHERS = re.compile(
     r"argoproj\.io/v|kind\W+App(lication|Project)|secret-type|apiextensions|ResourceDefinition"
+    r"|argocd-(cmd-params-)?cm"
 )
 
 

@@ -120,6 +120,8 @@ class AppRenderer:
         [ready] = render_setup.for_rendering(self._lab, [(app.key, submitted)])
         try:
             manifests, stored = renderer.render(lab, ready)
+        except renderer.MalformedSpec as error:
+            return Rendered(app, source_map, None, statements=(_refused_by_the_api(app, error),))
         except ApiError as error:
             if not error.status:
                 raise
@@ -141,16 +143,10 @@ class AppRenderer:
             return unresolved
         if message.startswith(f"namespace '{app.key.namespace}' is not permitted"):
             return [_in_an_unwatched_namespace(app)]
-        if "cannot unmarshal" in message and "Go value" in message and not self._has_schemas:
-            return [_refused_by_the_api(app, ApiError(400, message))]
         reason = why_unreadable(message)
         if "no cached repository" in message:  # Argo CD hides why Helm could not fetch it
             reason = self._unreadable_dependency(app)
         return [NotJudged(None, reason, is_whole=True)] if reason else []
-
-    @property
-    def _has_schemas(self) -> bool:
-        return self._lab.connection.record.has_schemas
 
     def _unreadable_dependency(self, app: AppSpec) -> str | None:
         remote = self._lab.gateway.remote

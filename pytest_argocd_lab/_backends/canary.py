@@ -57,6 +57,7 @@ def wake_controller(folder: LabFolder) -> None:
     lab, name = LabAccess(folder), f"lab-canary-{folder.id}"
     _create(lab, ledger := Ledger("canary", apps=[name]), name, LEARNERS_REPO, ".", {})
     _await(lab, name, lambda app: bool(application.errors(app)))
+    lab.argocd_kube.delete(APPLICATION, name, lab.namespace)
     clear(lab, ledger)
 
 
@@ -71,7 +72,7 @@ def _reach_the_repo(lab: LabAccess) -> None:
             return True
         if errors and not dig(app, "metadata", "annotations", application.REFRESH):
             patch = {"metadata": {"annotations": {application.REFRESH: "hard"}}}
-            lab.kube.patch(APPLICATION, name, lab.namespace, patch)
+            lab.argocd_kube.patch(APPLICATION, name, lab.namespace, patch)
         return False
 
     errors = [entry["message"] for entry in application.errors(_await(lab, name, has_answered))]
@@ -123,13 +124,13 @@ def _create(
     }
     ledger.save(lab.folder)
     app = manifest("argoproj.io/v1alpha1", "Application", name, lab.namespace, spec=spec)
-    lab.kube.apply(labelled(app, lab.folder.labels))
+    lab.argocd_kube.apply(labelled(app, lab.folder.labels))
 
 
 def _await(lab: LabAccess, name: str, is_over: Callable[[Object], bool]) -> Object:
     """Return the Application once `is_over` holds for it, or as it is at the time limit."""
     for _ in attempts(_SECONDS, longest=0.03):
         lab.folder.raise_failure()
-        if is_over(app := lab.kube.get(APPLICATION, name, lab.namespace) or {}):
+        if is_over(app := lab.argocd_kube.get(APPLICATION, name, lab.namespace) or {}):
             break
     return app

@@ -78,6 +78,12 @@ _KNOWN = [
     ),
     (
         "permission",
+        r"application repo .* is not permitted",
+        "Add the repo to the project's sourceRepos, or use another project. The URL must have the "
+        "same form, HTTPS or SSH, and Argo CD does not expand {a,b} there.",
+    ),
+    (
+        "permission",
         r"project",
         "Allow it in the AppProject (sourceRepos, destinations, resource lists), or use another.",
     ),

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from .._git.isolated import IsolatedGit
 from .._model.errors import LabError
 from .._model.objects import APPLICATION, Object, dig
+from .._state import locations
 from .._util import documents
 from .._util.kube import Kube
 from .._util.processes import spawn
@@ -48,7 +49,7 @@ class Work:
         if url not in self._clones:
             target = self._temporary / f"clone-{len(self._clones)}"
             try:
-                with self._reachable(url) as address:
+                with self._reachable(_in_an_embedded_lab(url) or url) as address:
                     git = IsolatedGit(self._temporary)(c="protocol.ext.allow=never")
                     git.clone(
                         "--quiet",
@@ -96,6 +97,16 @@ class Work:
                 yield f"git://{address[0]}{path}"
             finally:
                 forward.kill()
+
+
+def _in_an_embedded_lab(url: str) -> str | None:
+    """Return the folder of a repo whose git daemon only that lab's own network can reach."""
+    for folder in [*locations.folders(is_kept=True), *locations.folders(is_kept=False)]:
+        with suppress(LabError):
+            record = folder.read_record()
+            if record.backend == "embedded" and url.startswith(record.git_url):
+                return record.git_push_url + url.removeprefix(record.git_url)
+    return None
 
 
 class History:

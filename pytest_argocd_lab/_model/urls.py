@@ -16,7 +16,7 @@ ALIASES_FOR_GIT = {
 def address(url: str) -> str:
     """Return one spelling for the HTTPS and the SSH form of a URL."""
     bare = re.sub(r"^([a-z+]+://)?([^/@]*@)?", "", url.strip().lower())
-    return re.sub(r":(\d+/|/?)", "/", bare, count=1).rstrip("/").removesuffix(".git")
+    return re.sub(r":(\d+/|\d+$|/?)", "/", bare, count=1).rstrip("/").removesuffix(".git")
 
 
 def is_http(url: str) -> bool:

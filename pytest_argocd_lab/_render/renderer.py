@@ -19,6 +19,10 @@ R = TypeVar("R")
 _AT_ONCE = min(max(4, os.cpu_count() or 1), 8)
 
 
+class MalformedSpec(ApiError):
+    """A field has the wrong type. Only a CRD with no schema lets that get as far as Argo CD."""
+
+
 def stored_fields(lab: Connection, app: Object) -> tuple[Object, list[str]]:
     """Return the spec as the API would store it, and the fields that it would drop as unknown.
 
@@ -48,7 +52,12 @@ def render(lab: Connection, app: Object) -> tuple[list[Object], Object]:
     An ApiError holds Argo CD's message. No two apps of one name can be rendered at once.
     """
     name, namespace = app["metadata"]["name"], app["metadata"].get("namespace") or lab.namespace
-    created = create_unreconciled(lab, name, app["spec"], namespace)
+    try:
+        created = create_unreconciled(lab, name, app["spec"], namespace)
+    except ApiError as error:
+        if "cannot unmarshal" in str(error):
+            raise MalformedSpec(error.status, str(error)) from None
+        raise
     query = urlencode({"appNamespace": namespace})
     try:
         answer = lab.api.call("GET", f"applications/{quote(name)}/manifests?{query}")

@@ -17,6 +17,7 @@ from .._util.files import write_text
 
 _OWN_BRANCHES = "argocd-lab"
 _WORK_TREE = f"{_OWN_BRANCHES}/work-tree"
+_RANGE = re.compile(r"[<>=~^*| ]|\.[xX]\b")  # Argo CD's own message says more of one
 _SHA = re.compile(r"[0-9a-fA-F]{7,40}")
 
 
@@ -109,7 +110,9 @@ class Mirror:
         if isinstance(absent, NotJudged) or revision in ("", "HEAD"):
             return Served(None, revision, statements=(absent,))
         self._copy_tags()  # only Argo CD can tell whether it is a range that one of them is in
-        return Served(self._url, revision, if_unresolved=absent)
+        return Served(
+            self._url, revision, if_unresolved=None if _RANGE.search(revision) else absent
+        )
 
     def _point(self, name: str, commit: str) -> None:
         ref = name if name.startswith("refs/") else f"refs/heads/{name}"

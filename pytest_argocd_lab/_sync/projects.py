@@ -81,7 +81,8 @@ def _open_spec(lab: CommandLab) -> Object:
 
 def _with_benefit_of_the_doubt(spec: Object, cluster: Cluster) -> Object:
     """Return the spec so that it permits a cluster of which the lab knows only the name or URL."""
-    if not (undecided := _undecided_destinations(spec, cluster)):
+    entries = _undecided_destinations(spec, cluster)
+    if not (undecided := [entry for entry in entries if not _is_a_denial(entry)]):
         widened = dict(spec)
     else:
         anywhere = [{"server": "*", "namespace": entry.get("namespace", "")} for entry in undecided]
@@ -101,8 +102,11 @@ def _undecided_destinations(spec: Object, cluster: Cluster) -> list[Object]:
         for entry in spec.get("destinations") or []
         if not entry.get(known)
         and entry.get(unknown) not in (*rewrite.MATCH_ALL, application.IN_CLUSTER, "in-cluster")
-        and not str(entry[unknown]).startswith("!")
     ]
+
+
+def _is_a_denial(entry: Object) -> bool:
+    return str(entry.get("server") or entry.get("name")).startswith("!")
 
 
 def _not_judged(app: AppSpec, spec: Object, cluster: Cluster) -> Iterator[NotJudged]:

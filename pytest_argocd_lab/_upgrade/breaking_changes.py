@@ -75,7 +75,7 @@ def _of_object(
 ) -> Iterator[Announced]:
     name, data = dig(obj, "metadata", "name"), _data(obj)
     if is_argocd_cm(obj):
-        yield from _of_argocd_cm(data, place, repo)
+        yield from _of_argocd_cm(data, place)
     elif (obj.get("kind"), name) == ("ConfigMap", "argocd-rbac-cm"):
         policy = "\n".join(str(text) for key, text in data.items() if key.endswith(".csv"))
         sees_logs = data.get("policy.default") in ("role:readonly", "role:admin")
@@ -94,17 +94,10 @@ def _of_object(
         )
 
 
-def _of_argocd_cm(data: Object, place: Location | None, repo: FoundApps) -> Iterator[Announced]:
+def _of_argocd_cm(data: Object, place: Location | None) -> Iterator[Announced]:
     for key in (key for key in _LEGACY_REPOS if data.get(key)):
         message = f"Argo CD no longer reads `{key}` in argocd-cm."
         yield Announced("3.0", place, message, "Declare each repository as a Secret.")
-    local = [each.app.key.name for each in repo.apps if each.app.cluster == application.IN_CLUSTER]
-    if str(data.get("cluster.inClusterEnabled")).lower() == "false" and local:
-        message = (
-            "With cluster.inClusterEnabled false, the apps on Argo CD's own cluster become "
-            f"Unknown and cannot sync: {', '.join(local[:8])}."
-        )
-        yield Announced("3.0", place, message, "Move those apps first, or remove the setting.")
     if re.search(r"enablePKCEAuthentication\W+true", str(data.get("oidc.config"))):
         message = "The server, and no longer the UI, handles a login with PKCE."
         fix = "Allow the redirect URI /auth/callback at your identity provider."

@@ -372,6 +372,6 @@ FAULTS = [
     ("dropped-field", "drift", "Application/dropper", "recurse"),
     ("repo-braces", "permission", None, "does not expand {a,b}"),
     ("label", "manifest", "Application/label", "metadata.labels.public"),
-    ("outsider", "permission", None, "from the namespace team-a"),
+    ("outsider", "permission", None, "in namespace 'team-a' is not permitted"),
     ("other-namespace", "permission", "ConfigMap/settings", "namespace default is not permitted"),
 ]

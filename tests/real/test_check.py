@@ -70,11 +70,7 @@ def test_a_healthy_app_has_no_finding(apps, name):
         "Healthy",
         "Succeeded",
     )
-    assert {
-        "field": "spec.destination.server",
-        "from": "https://prod.example.invalid",
-        "to": "https://kubernetes.default.svc",
-    } in app["rewrites"]
+    assert [each["field"] for each in app["rewrites"]] in ([], ["spec.sourceHydrator"])
 
 
 @pytest.mark.parametrize(

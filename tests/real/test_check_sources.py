@@ -92,7 +92,8 @@ def test_remote_sources_are_read_with_a_login_only_on_request_and_again_offline(
     try:
         without = not_ok(check(user, allowed))
         assert "9.9.9" in without.pop("absent")
-        assert sorted(without) == [f"private-{each}" for each in ("git", "helm", "oci", "wrapper")]
+        private_apps = [f"private-{each}" for each in ("git", "helm", "oci", "wrapper")]
+        assert sorted(without) == private_apps, without
         assert all("asks for a login" in reason for reason in without.values()), without
         assert private.logins == []
         assert list(not_ok(check(user, allowed, "--credentials", "--lab-report=page.html"))) == [

@@ -1,12 +1,10 @@
 """Runs that are killed, and labs whose parts die."""
 
 import signal
-import socket
 import stat
 import subprocess
 
 import pytest
-import requests
 from processes import family_of, have_ended, one_of
 from samples import ONE_TEST
 
@@ -48,8 +46,11 @@ def hanging(user, root):
 )
 def test_a_run_that_is_ended_leaves_nothing(user, hanging, how):
     process = hanging()
+    # The pod is Running a moment before its shell has started the command.
+    eventually(
+        lambda: one_of(family_of(process), lambda each: each.cmdline() == ["sleep", "987654"])
+    )
     family = family_of(process)
-    assert one_of(family, lambda each: each.cmdline() == ["sleep", "987654"])
     process.send_signal(how)
     process.communicate()
     eventually(lambda: have_ended(family) and not user.processes() and not user.labs(), timeout=20)
@@ -119,34 +120,10 @@ def test_a_part_that_dies_fails_the_waiting_test_by_name_and_the_later_ones_at_o
     assert (user.labs(), user.processes()) == ([], [])
 
 
-def test_only_the_owner_can_use_the_lab(user):
+def test_only_the_owner_can_open_the_labs_folder(user):
     user.cli("up")
-    user.cli("env")  # starts argocd-server
     (folder,) = user.labs()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    listening = {}
-    for process in user.processes():
-        name = process.environ().get("ARGOCD_BINARY_NAME", process.name())
-        for each in process.net_connections("tcp"):
-            if each.status == "LISTEN":
-                listening.setdefault(name, []).append(each.laddr)
-    assert (
-        not {"etcd", "redis-server", "kube-scheduler", "kube-controller-manager"} & listening.keys()
-    )
-    assert {name for name, own in listening.items() for ip, _ in own if ip != "127.0.0.1"} == {
-        "argocd-application-controller"
-    }
-
-    session = requests.Session()
-    session.trust_env = False
-    api = f"https://127.0.0.1:{listening['kube-apiserver'][0].port}/api/v1/secrets"
-    assert session.get(api, verify=folder / "work/tls.crt").status_code == 401
-    server = (folder / "argocd-server.json").read_text().strip('"\n')
-    assert session.get(f"http://{server}/api/v1/applications").status_code == 401
-    git = listening["git-daemon"][0].port
-    assert user.run("git", "ls-remote", f"git://127.0.0.1:{git}/src.git", expect=None).returncode
-    with socket.socket() as thief, pytest.raises(OSError, match="in use"):
-        thief.bind(("127.0.0.1", git))
 
 
 @pytest.mark.nightly

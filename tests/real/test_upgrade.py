@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from samples import chart_showing, config_map, deployment, obj, repository, text
+from samples import application, chart_showing, config_map, deployment, obj, repository, text
 from upgrade_cases import CRON_JOB, ENDPOINTS, FILES, FILES_FOR_3_5, PASSWORD, local
 
 from pytest_argocd_lab._model.version import Version
@@ -109,7 +109,6 @@ def test_what_the_lab_cannot_run_is_read_in_the_files(upgraded):
     words = [
         "Dex",
         "`repositories`",
-        "inClusterEnabled",
         "may delete",
         "logs",
         "PKCE",
@@ -187,3 +186,17 @@ def test_a_wrong_call_names_its_cause(user, arguments, message):
     repository(user, {"app.yaml": text(local("plain")), "plain/a.yaml": text(config_map())})
     done = user.cli("upgrade", *arguments.split(), ARGOCD_LAB_OFFLINE="1", expect=2)
     assert message in done.stderr
+
+
+@pytest.mark.nightly
+def test_apps_on_a_cluster_that_is_switched_off_stop_with_argo_cd_3(user):
+    own = {"server": "https://kubernetes.default.svc", "namespace": "shop"}
+    files = {
+        "app.yaml": text(application("shop", destination=own)),
+        "shop/a.yaml": text(config_map()),
+        "cm.yaml": text(config_map("argocd-cm", **{"cluster.inClusterEnabled": "false"})),
+    }
+    repository(user, files)
+    done = user.cli("upgrade", "--argocd", "2.12.3", "3.4.3", "--json", expect=1)
+    [app] = json.loads(done.stdout)["apps"]
+    assert ("sync", None, "Synced", "Unknown") in effects(app)

@@ -97,7 +97,6 @@ FILES = {
             {
                 "kustomize.buildOptions": "--enable-helm",
                 "repositories": "- url: https://git.example.invalid/team/shop.git",
-                "cluster.inClusterEnabled": "false",
                 "oidc.config": "enablePKCEAuthentication: true",
                 "dex.config": "connectors: []",
             },

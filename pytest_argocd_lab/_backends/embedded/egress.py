@@ -10,6 +10,8 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
+import psutil
+
 from ..._util import tunnel
 from ..._util.files import write_json
 from .supervisor import LOOPBACK, Supervisor
@@ -21,7 +23,8 @@ _LOCAL = {LOOPBACK: LOOPBACK, "localhost": "localhost", "[::1]": "::1"}
 
 def start(supervisor: Supervisor) -> Path:
     """Starts the proxy, and returns the configuration that sends the API server through it."""
-    server = socketserver.ThreadingUnixStreamServer(supervisor.short_path(_SOCKET), _Tunnel)
+    handler = _TunnelToTheNode if supervisor.folder.settings().for_check else _Tunnel
+    server = socketserver.ThreadingUnixStreamServer(supervisor.short_path(_SOCKET), handler)
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, daemon=True).start()
     connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": _SOCKET}}}
@@ -39,7 +42,7 @@ def start(supervisor: Supervisor) -> Path:
 class _Tunnel(BaseHTTPRequestHandler):
     def do_CONNECT(self) -> None:
         host, _, port = self.path.rpartition(":")
-        if host not in _LOCAL:
+        if host not in _LOCAL or not self._permits(port):
             self._answer(403, REFUSAL)
             return
         try:
@@ -51,6 +54,17 @@ class _Tunnel(BaseHTTPRequestHandler):
             self._answer(200, "OK")
             tunnel.join(self.connection, target)
 
+    def _permits(self, port: str) -> bool:
+        return True
+
     def _answer(self, status: int, reason: str) -> None:
         self.send_response_only(status, reason)
         self.end_headers()
+
+
+class _TunnelToTheNode(_Tunnel):
+    """In a check, a pull request chooses the address of a CRD's conversion webhook."""
+
+    def _permits(self, port: str) -> bool:
+        own = psutil.Process().net_connections("tcp4")  # the node runs in this process
+        return any(s.status == psutil.CONN_LISTEN and str(s.laddr.port) == port for s in own)
