@@ -60,7 +60,7 @@ class App:
     @logged
     def conditions(self) -> builtins.list[str]:
         """The type of each of its errors and warnings."""
-        return [each["type"] for each in self.status.get("conditions", [])]
+        return [entry["type"] for entry in self.status.get("conditions", [])]
 
     @logged
     def field(self, resource: str, pointer: str | None = None) -> Any:
@@ -84,7 +84,7 @@ class App:
     @logged
     def names(self, kind: str, prefix: str = "") -> builtins.list[str]:
         """The sorted names of a kind's objects in the app's namespace."""
-        every = (each["metadata"]["name"] for each in self.list(kind))
+        every = (obj["metadata"]["name"] for obj in self.list(kind))
         return sorted(name for name in every if name.startswith(prefix))
 
     @logged

@@ -83,6 +83,6 @@ class AppSet:
         self._workspace.ledger.note_generated(self._lab.kube, app_set, apps)
         self._workspace.save()
         staying = [app for app in apps if "deletionTimestamp" not in app["metadata"]]
-        for app in (each for each in staying if each["metadata"]["uid"] not in self._apps):
+        for app in (app for app in staying if app["metadata"]["uid"] not in self._apps):
             self._apps[app["metadata"]["uid"]] = self._adopt(app)
         return {app["metadata"]["name"]: self._apps[app["metadata"]["uid"]] for app in staying}

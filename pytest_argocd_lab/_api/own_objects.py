@@ -30,7 +30,11 @@ class OwnObjects:
         self._replaced_projects: set[str] = set()  # by `default`, since the lab lacked them
 
     def add_cluster(self, cluster: Cluster) -> str:
-        if cluster.name in ("", "in-cluster", *(each.name for each in self._clusters.values())):
+        if cluster.name in (
+            "",
+            "in-cluster",
+            *(cluster.name for cluster in self._clusters.values()),
+        ):
             raise LabError(f"{cluster.name!r} cannot name a further cluster. Choose another name.")
         return self._register(cluster)
 
@@ -65,14 +69,14 @@ class OwnObjects:
 
     def app_set(self, original: Object, url: str) -> Object:
         projects = self._projects_for(dig(original, "spec", "template", "spec", default={}))
-        added = [*self._clusters, *(each.name for each in self._clusters.values())]
+        added = [*self._clusters, *(cluster.name for cluster in self._clusters.values())]
         app_set = redirection.redirected_set(
             original, self._source_map(url, redirection.set_sources(original), projects), added
         )
         if projects is None:
             dig(app_set, "spec", "template", "spec", default={})["project"] = "default"
         pairs = zip(
-            *(app_sets.templates(each["spec"]) for each in (original, app_set)), strict=True
+            *(app_sets.templates(version["spec"]) for version in (original, app_set)), strict=True
         )
         for given, own in pairs:
             if destination := self._destination(dig(given, "spec", default={}), projects):
@@ -84,7 +88,9 @@ class OwnObjects:
         if dig(handle.created, "spec", "project") in self._projects or self._clusters:
             for _ in attempts(10):
                 errors = application.errors(handle.refresh())
-                invalid = [each["message"] for each in errors if each["type"] == "InvalidSpecError"]
+                invalid = [
+                    entry["message"] for entry in errors if entry["type"] == "InvalidSpecError"
+                ]
                 if not any(words in message for words in _NOT_YET_KNOWN for message in invalid):
                     return
 
@@ -92,11 +98,11 @@ class OwnObjects:
         """Return the projects that may judge an app by its URLs. None if the lab lacks its own."""
         name = str(spec.get("project") or "default")
         projects = []
-        for each in sorted(self._projects) if "{{" in name else [name]:
-            if not (project := self._workspace.kube.get(PROJECT, each, self._lab.namespace)):
-                self._replaced_projects.add(each)
+        for own_name in sorted(self._projects) if "{{" in name else [name]:
+            if not (project := self._workspace.kube.get(PROJECT, own_name, self._lab.namespace)):
+                self._replaced_projects.add(own_name)
                 return None
-            if self._add_stand_ins(project) or each in self._projects:
+            if self._add_stand_ins(project) or own_name in self._projects:
                 projects.append(project)
         return projects
 
@@ -135,7 +141,7 @@ class OwnObjects:
             return source_map
         repo = self._workspace.repos[url]
         for original in (key[0] for key in source_map if "{{" in key[0]):
-            if any(dig(each, "spec", "sourceRepos") != ["*"] for each in projects):
+            if any(dig(project, "spec", "sourceRepos") != ["*"] for project in projects):
                 raise LabError(
                     f"The lab cannot hold the templated repoURL {original} against a project's "
                     "sourceRepos. Use `argocd-lab check` for this set."
@@ -155,7 +161,7 @@ class OwnObjects:
         if not projects or bool(name) == bool(server) or cluster == IN_CLUSTER or "{{" in cluster:
             return None
         known = (
-            url for url, each in self._clusters.items() if cluster in (url, each.name, each.server)
+            url for url, item in self._clusters.items() if cluster in (url, item.name, item.server)
         )
         url = next(known, None)
         own = self._clusters[url] if url else Cluster(name or "", server or None)

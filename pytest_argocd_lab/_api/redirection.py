@@ -35,8 +35,8 @@ def set_sources(app_set: Object) -> list[Object]:
     spec = app_set["spec"]
     templated = [
         s
-        for each in app_sets.templates(spec)
-        for s in application.sources(dig(each, "spec", default={}))
+        for template in app_sets.templates(spec)
+        for s in application.sources(dig(template, "spec", default={}))
     ]
     return [*map(generator_source, app_sets.git_generators(spec)), *templated]
 
@@ -81,7 +81,8 @@ def undecided_cluster(project: Object, name: str | None, server: str | None) -> 
     if name and server:
         return None
     entries = dig(project, "spec", "destinations", default=[])
-    patterns = (dig(each, unknown) for each in entries if not dig(each, known))
+    patterns = (dig(entry, unknown) for entry in entries if not dig(entry, known))
     return next(
-        (each for each in patterns if each not in (*MATCH_ALL, IN_CLUSTER, "in-cluster")), None
+        (pattern for pattern in patterns if pattern not in (*MATCH_ALL, IN_CLUSTER, "in-cluster")),
+        None,
     )

@@ -35,7 +35,7 @@ class AffectedApps:
             or [e.manifest for e in earlier.elsewhere] != [e.manifest for e in tree.elsewhere]
             or [reading.data for reading in earlier.settings]
             != [reading.data for reading in tree.settings]
-            or any(is_within(name, each) for name in self._changed for each in settings)
+            or any(is_within(name, path) for name in self._changed for path in settings)
         )
 
     def can_skip(self, inputs: Inputs, app: AppSpec) -> bool:
@@ -48,7 +48,7 @@ class AffectedApps:
         self, before: FoundApps, after: FoundApps
     ) -> tuple[FoundApps, FoundApps, set[AppKey]]:
         """Return the apps whose own inputs have changed, after both sides with those rendered."""
-        sides = [(each, each.inventory.specs) for each in (before, after)]
+        sides = [(found, found.inventory.specs) for found in (before, after)]
         keys = {key for _, specs in sides for key in specs}
 
         def has_changed(key: AppKey) -> bool:
@@ -97,5 +97,5 @@ def _for_argo_cd(found: FoundApps, keys: set[AppKey]) -> list[Object]:
     """Return the projects and clusters that the bootstraps and these apps render."""
     inventory = found.inventory
     apps = (inventory.apps[key] for key in sorted(keys & inventory.apps.keys()))
-    objects = [*inventory.objects, *(obj for each in apps for obj in each.manifests or ())]
+    objects = [*inventory.objects, *(obj for rendered in apps for obj in rendered.manifests or ())]
     return [obj for obj in objects if is_argo(obj, "AppProject") or is_cluster_secret(obj)]

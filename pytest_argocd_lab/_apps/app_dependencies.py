@@ -32,7 +32,7 @@ class AppDependencies:
 
     def __init__(self, lab: CommandLab, sides: Sequence[FoundApps]) -> None:
         self._lab = lab
-        self._is_namespaced = scopes(lab, [each.inventory for each in sides])
+        self._is_namespaced = scopes(lab, [found.inventory for found in sides])
         self._givers: dict[Token, set[AppKey]] = defaultdict(set)
         self._wants: dict[AppKey, set[Token]] = defaultdict(set)
         self._claims: dict[AppKey, set[Token]] = defaultdict(set)
@@ -75,7 +75,7 @@ class AppDependencies:
                     if small is not large:
                         large |= small
                         group.update(dict.fromkeys(small, large))
-        return sorted(map(sorted, {id(each): each for each in group.values()}.values()))
+        return sorted(map(sorted, {id(members): members for members in group.values()}.values()))
 
     def may_meet(self, keys: Collection[AppKey], found: FoundApps) -> list[AppKey]:
         """Return the unrendered apps that may need one of these, or be needed by one."""

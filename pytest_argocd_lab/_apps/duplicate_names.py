@@ -50,8 +50,8 @@ def meaning_of(first: AppSpec, first_root: str, second: AppSpec, root: str) -> M
 def _what_it_renders(app: AppSpec) -> object:
     spec = application.without_empties(app.manifest.get("spec") or {})
     sources = [
-        {**each, "repoURL": address(str(each.get("repoURL"))), "path": folder_of(each)}
-        for each in application.sources(spec)
+        {**source, "repoURL": address(str(source.get("repoURL"))), "path": folder_of(source)}
+        for source in application.sources(spec)
     ]
     return sources, app.cluster, spec.get("generators"), spec.get("template")
 

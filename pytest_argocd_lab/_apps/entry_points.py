@@ -34,19 +34,19 @@ class EntryPoint:
 
 
 def plain_files(tree: Tree) -> list[EntryPoint]:
-    by_file = groupby(tree.objects, lambda each: each.file)
+    by_file = groupby(tree.objects, lambda declared: declared.file)
     entries = (EntryPoint(file, tuple(objects)) for file, objects in by_file)
-    return [each for each in entries if any(is_app_or_set(obj.manifest) for obj in each.objects)]
+    return [entry for entry in entries if any(is_app_or_set(obj.manifest) for obj in entry.objects)]
 
 
 def refuse_wrong_call(tree: Tree) -> None:
     """Raise what can be known to be wrong before a lab starts."""
     apps: dict[tuple[object, ...], Declared] = {}
-    for each in (each for each in tree.objects if is_app_or_set(each.manifest)):
-        metadata = each.manifest["metadata"]
-        place = (each.file, metadata.get("namespace"), metadata["name"], each.manifest["kind"])
-        if apps.setdefault(place, each).manifest != each.manifest:
-            raise LabError(f"{each.file} has two different {place[3]}s named {place[2]}. Keep one.")
+    for one in (declared for declared in tree.objects if is_app_or_set(declared.manifest)):
+        metadata = one.manifest["metadata"]
+        place = (one.file, metadata.get("namespace"), metadata["name"], one.manifest["kind"])
+        if apps.setdefault(place, one).manifest != one.manifest:
+            raise LabError(f"{one.file} has two different {place[3]}s named {place[2]}. Keep one.")
     if len(apps) > MAX_APPS:
         raise LabError(
             f"There are {len(apps)} Applications, and the limit is {MAX_APPS}. Check them in parts."
@@ -63,7 +63,7 @@ def of_bootstrap(bootstrap: Bootstrap, sources: Sources, files: Files) -> EntryP
             "It makes Applications, and does not render by itself: "
             f"{why_unreadable(message) or message[-1000:]}"
         )
-        raw = tuple(each for each in bootstrap.raw if not shape_problem(each.manifest))
+        raw = tuple(declared for declared in bootstrap.raw if not shape_problem(declared.manifest))
         reason += " The lab checked them as their files have them." * bool(raw)
         return EntryPoint(bootstrap.file, raw, True, Skipped(place, reason))
     objects = []
@@ -81,7 +81,7 @@ def of_bootstrap(bootstrap: Bootstrap, sources: Sources, files: Files) -> EntryP
             "Add an Application that renders it with those, or `exclude` them in argocd-lab.toml."
         )
         return EntryPoint(bootstrap.file, tuple(objects), True, Skipped(place, reason))
-    if not any(is_app_or_set(each.manifest) for each in objects):
+    if not any(is_app_or_set(declared.manifest) for declared in objects):
         return EntryPoint(
             bootstrap.file,
             (),
@@ -94,19 +94,19 @@ def of_bootstrap(bootstrap: Bootstrap, sources: Sources, files: Files) -> EntryP
 def specs_with_sources(entries: Sequence[EntryPoint]) -> list[Object]:
     """Return what the entry points read, from which the lab can tell this repo's URL."""
     specs = []
-    for obj in (each.manifest for entry in entries for each in entry.objects):
+    for obj in (declared.manifest for entry in entries for declared in entry.objects):
         if application.is_argo(obj, "Application"):
             specs.append(with_dry_source(obj)["spec"])
         elif application.is_argo(obj, "ApplicationSet"):
             spec = dig(obj, "spec", default={})
             for git in app_sets.git_generators(spec):
                 paths = [
-                    dig(each, "path")
+                    dig(entry, "path")
                     for key in ("files", "directories")
-                    for each in git.get(key) or []
+                    for entry in git.get(key) or []
                 ]
                 specs += [{"source": {**generator_source(git), "path": path}} for path in paths]
-            specs += [dig(each, "spec", default={}) for each in app_sets.templates(spec)]
+            specs += [dig(template, "spec", default={}) for template in app_sets.templates(spec)]
     return specs
 
 

@@ -17,13 +17,13 @@ _APPLICATION_HEALTH = "argoproj.io_Application"
 
 
 def about(files: Files, rendered: Rendered, argocd_cm: Mapping[str, str]) -> Iterator[Statement]:
-    for source in (each for each in work_tree_sources(rendered) if "path" in each):
+    for source in (source for source in work_tree_sources(rendered) if "path" in source):
         for name in files.absent_submodules(source):
             reason = f"it reads the submodule {name}. Run `git submodule update --init`."
             yield NotJudged(None, reason, is_whole=True)
     if rendered.manifests is None:
         return
-    for source in (each for each in work_tree_sources(rendered) if "path" in each):
+    for source in (source for source in work_tree_sources(rendered) if "path" in source):
         if files.tool(source) == "directory":
             yield from _unread_folders(files, source)
             yield from _unread_files(files, source)
@@ -49,7 +49,7 @@ def _unread_folders(files: Files, source: Object) -> Iterator[Note]:
     for name in files.below(folder):
         top, slash, _ = posixpath.relpath(name, folder).partition("/")
         is_new = slash and top not in unread and top[0] != "." and name.lower().endswith(SUFFIXES)
-        if is_new and any("kind" in each.manifest for each in files.objects(name)):
+        if is_new and any("kind" in declared.manifest for declared in files.objects(name)):
             unread[top] = name
     if unread:
         folders = ", ".join(f"{name}/" for name in list(unread)[:8]) + ", …" * (len(unread) > 8)
@@ -74,14 +74,15 @@ def _unread_files(files: Files, source: Object) -> Iterator[Note]:
             is_meant
             and "+argocd:skip-file-rendering" not in text
             and not any(
-                each.manifest.keys() >= {"apiVersion", "kind"} for each in files.objects(name)
+                declared.manifest.keys() >= {"apiVersion", "kind"}
+                for declared in files.objects(name)
             )
         ):
             yield Note(None, f"Argo CD finds no manifest in {name}, and skips it.", Location(name))
 
 
 def _lookups(files: Files, source: Object) -> Iterator[Note]:
-    for name in (each for each in files.below(folder_of(source)) if "templates/" in each):
+    for name in (file for file in files.below(folder_of(source)) if "templates/" in file):
         text = files.text(name)
         if "lookup" in text and not name.endswith("NOTES.txt") and (match := _LOOKUP.search(text)):
             message = "The chart calls lookup, which under Argo CD never finds anything."
@@ -91,7 +92,7 @@ def _lookups(files: Files, source: Object) -> Iterator[Note]:
 
 def _waves_that_do_not_wait(rendered: Rendered, argocd_cm: Mapping[str, str]) -> Iterator[Note]:
     manifests = rendered.manifests or ()
-    children = [each for each in manifests if application.is_argo(each, "Application")]
+    children = [obj for obj in manifests if application.is_argo(obj, "Application")]
     if (
         children
         and not has_application_health(argocd_cm)

@@ -132,7 +132,9 @@ def _without_calls(spec: Object, samples: list[Object] | None) -> Iterator[NotJu
                     else {f"values.{k}": v for k, v in values.items()}
                 )
                 entry["list"] = {
-                    "elements": [{**(prefixed if values else {}), **each} for each in samples or []]
+                    "elements": [
+                        {**(prefixed if values else {}), **sample} for sample in samples or []
+                    ]
                 }
                 entry["list"] |= {"template": own["template"]} if "template" in own else {}
                 if samples:
@@ -145,7 +147,9 @@ def _without_calls(spec: Object, samples: list[Object] | None) -> Iterator[NotJu
                     "[samples] in argocd-lab.toml."
                 )
                 yield NotJudged(None, reason, is_whole=True)
-                spec["generators"] = [each for each in spec["generators"] if each is not top]
+                spec["generators"] = [
+                    generator for generator in spec["generators"] if generator is not top
+                ]
 
 
 def _unexpanded(app: Object, spec: Object) -> Finding | None:

@@ -40,7 +40,7 @@ class AssumedCrds:
     unread: str | None = None  # an app or a set that may bring any CRD
 
     def reason(self, key: ResourceKey) -> str | None:
-        if {key.group.lower(), key.qualified_kind.lower()} & {each.lower() for each in self.named}:
+        if {key.group.lower(), key.qualified_kind.lower()} & {name.lower() for name in self.named}:
             return "its CRD is assumed, so neither its fields nor its health were checked"
         if self.unread and key.is_custom:
             return f"the lab has no CRD for it, which {self.unread} may bring"
@@ -49,7 +49,7 @@ class AssumedCrds:
 
 def assume_crds(lab: CommandLab, apps: Sequence[Rendered], assumed: AssumedCrds) -> dict[str, str]:
     """Installs a CRD with no schema for each assumed kind. Returns why each kind is not judged."""
-    manifests = [obj for each in apps for obj in each.manifests or ()]
+    manifests = [obj for rendered in apps for obj in rendered.manifests or ()]
     brought = {defined_kind(obj) for obj in manifests if qualified_kind(obj) == CRD}
     versions, reasons = defaultdict(set), {}
     for obj in manifests:
@@ -70,9 +70,9 @@ def assume_crds(lab: CommandLab, apps: Sequence[Rendered], assumed: AssumedCrds)
 
 def scopes(lab: CommandLab, inventories: Sequence[Inventory]) -> Callable[[str], bool]:
     """Return what tells whether a kind is namespaced, also before an app has brought its CRD."""
-    apps = (app for each in inventories for app in each.apps.values())
+    apps = (app for inventory in inventories for app in inventory.apps.values())
     crds = (obj for app in apps for obj in app.manifests or () if qualified_kind(obj) == CRD)
-    brought = {defined_kind(each): dig(each, "spec", "scope") for each in crds}
+    brought = {defined_kind(crd): dig(crd, "spec", "scope") for crd in crds}
 
     @cache
     def is_namespaced(kind: str) -> bool:
@@ -95,8 +95,8 @@ def _crd(key: ResourceKey, versions: list[str]) -> Object:
         "scope": "Cluster" if _CLUSTER_WIDE.fullmatch(key.kind) else "Namespaced",
         "names": {"kind": key.kind, "plural": plural},
         "versions": [
-            {"name": each, "served": True, "storage": each == versions[0], "schema": schema}
-            for each in versions
+            {"name": version, "served": True, "storage": version == versions[0], "schema": schema}
+            for version in versions
         ],
     }
     crd = manifest(
@@ -134,12 +134,12 @@ def promised_secrets(apps: Sequence[Rendered]) -> list[PromisedSecret]:
     keyed = [
         (
             ResourceKey.of(
-                obj, each.app.cluster, application.destination_namespace(each.app.manifest)
+                obj, rendered.app.cluster, application.destination_namespace(rendered.app.manifest)
             ),
             obj,
         )
-        for each in apps
-        for obj in each.manifests or ()
+        for rendered in apps
+        for obj in rendered.manifests or ()
     ]
     declared = {(key.namespace, key.name) for key, _ in keyed if key.qualified_kind == "Secret"}
     asked: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
@@ -149,13 +149,13 @@ def promised_secrets(apps: Sequence[Rendered]) -> list[PromisedSecret]:
         for name, wanted in _references(obj.get("spec")):
             asked[key.namespace][name] |= wanted
     return [
-        replace(each, keys=each.keys | asked[key.namespace].get(each.name, set()))
-        if each.has_other_keys
-        else each
+        replace(promised, keys=promised.keys | asked[key.namespace].get(promised.name, set()))
+        if promised.has_other_keys
+        else promised
         for key, obj in keyed
         if key.is_custom
-        for each in _promises(key, dig(obj, "spec", default={}), asked[key.namespace])
-        if each.name and (key.namespace, each.name) not in declared
+        for promised in _promises(key, dig(obj, "spec", default={}), asked[key.namespace])
+        if promised.name and (key.namespace, promised.name) not in declared
     ]
 
 
@@ -164,7 +164,7 @@ def _promises(
 ) -> Iterator[PromisedSecret]:
     if key.qualified_kind == "ExternalSecret.external-secrets.io":
         template = dig(spec, "target", "template", default={})
-        fetched = {str(dig(each, "secretKey")) for each in spec.get("data") or []}
+        fetched = {str(dig(item, "secretKey")) for item in spec.get("data") or []}
         is_replaced = (template.get("data") or template.get("templateFrom")) and template.get(
             "mergePolicy"
         ) != "Merge"
@@ -199,7 +199,7 @@ def _references(value: Any) -> Iterator[tuple[str, set[str]]]:
         yield from _references(item)
     for name, inner in value.items() if isinstance(value, dict) else ():
         if name in ("secretKeyRef", "secretRef", "secret") and isinstance(inner, dict):
-            keys = [inner.get("key"), *(dig(each, "key") for each in inner.get("items") or [])]
+            keys = [inner.get("key"), *(dig(item, "key") for item in inner.get("items") or [])]
             yield (
                 str(inner.get("name") or inner.get("secretName")),
                 {str(key) for key in keys if key},

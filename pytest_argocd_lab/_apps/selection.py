@@ -63,7 +63,7 @@ def of_shard(
     shares: list[list[AppKey]] = [[] for _ in range(shard.count)]
     for group in sorted(groups, key=len, reverse=True):
         min(shares, key=len).extend(group)
-    work = [shares, *(_content(each) for each in sides)]
+    work = [shares, *(_content(found) for found in sides)]
     digest = hashlib.sha256(repr(work).encode()).hexdigest()[:16]
     own = set(shares[shard.index - 1])
     unchanged = whole.unchanged if shard.index == 1 else ()

@@ -52,7 +52,7 @@ def unused_overrides(
             if suspects := _suspects(snapshot_of, app, snapshot, source):
                 has_dependencies = bool(_load(snapshot, source, "Chart.yaml").get("dependencies"))
                 unread = _unread(render, app, index, suspects)
-                yield from (_about(each, field, has_dependencies) for each in unread)
+                yield from (_about(suspect, field, has_dependencies) for suspect in unread)
             if dig(source, "kustomize", "patches"):
                 yield from _idle_patches(render, app, index)
 
@@ -106,7 +106,11 @@ def _suspects(
     snapshot_of: SnapshotOf, app: Object, snapshot: Snapshot, source: Object
 ) -> list[_Suspect]:
     dependencies = _load(snapshot, source, "Chart.yaml").get("dependencies") or []
-    foreign = {"global", "tags", *(each.get("alias") or each.get("name") for each in dependencies)}
+    foreign = {
+        "global",
+        "tags",
+        *(dependency.get("alias") or dependency.get("name") for dependency in dependencies),
+    }
     defaults = _load(snapshot, source, "values.yaml")
     chart = [
         f"{source['path']}/{name}"
@@ -127,7 +131,7 @@ def _suspects(
         location = Location(file, lines.get(unknown)) if file else None
         is_mentioned = snapshot.mentions(str(unknown[-1]), *chart)
         suspects[unknown] = None if is_mentioned else _Suspect(unknown, siblings, location)
-    return [each for each in suspects.values() if each]
+    return [suspect for suspect in suspects.values() if suspect]
 
 
 def _first_unknown(defaults: Object, key: Key) -> tuple[Key, list[str]]:

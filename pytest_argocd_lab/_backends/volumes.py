@@ -26,7 +26,7 @@ def _is_left_pending(kube: Kube, claim: Object) -> bool:
     for _ in attempts(_SECONDS_FOR_THE_BINDER):
         if dig(claim, "status", "phase") != "Pending":
             return False
-        if all(dig(each, "spec", "claimRef") for each in kube.list("PersistentVolume")):
+        if all(dig(volume, "spec", "claimRef") for volume in kube.list("PersistentVolume")):
             break
         claim = kube.live(claim) or {}
     return bool(claim) and dig(kube.live(claim), "status", "phase") == "Pending"

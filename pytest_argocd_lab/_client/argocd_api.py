@@ -65,7 +65,7 @@ class ArgoCDApi:
         now = int(time.time())
         claims = {"iss": "argocd", "sub": "admin:login", "jti": str(uuid.uuid4()), "iat": now}
         parts = [{"alg": "HS256", "typ": "JWT"}, claims | {"exp": now + 24 * 3600}]
-        text = b".".join(_encoded(json.dumps(each).encode()) for each in parts)
+        text = b".".join(_encoded(json.dumps(part).encode()) for part in parts)
         return (text + b"." + _encoded(hmac.digest(key, text, "sha256"))).decode()
 
     def _request(

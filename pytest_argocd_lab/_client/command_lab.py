@@ -12,7 +12,7 @@ from .._backends import argocd_settings, volumes
 from .._model.config import Cluster, Login
 from .._model.errors import LabError
 from .._model.names import is_namespace
-from .._model.objects import APPLICATION, CRD, PROJECT, Object, manifest, qualified_kind
+from .._model.objects import APPLICATION, CRD, Object, manifest, qualified_kind
 from .._model.record import Leftovers, Part
 from .._model.settings import Settings
 from .._state import keeper_requests, launch, lifetime, locations, removal, warm
@@ -109,7 +109,7 @@ class CommandLab:
         self.workspace.apply_all(namespaces, adopt=True)
 
     def apply_for_argocd(self, obj: Object) -> bool:
-        """Apply a project, or a namespace for apps. Return whether Argo CD lacked it so far."""
+        """Apply one of Argo CD's own objects, such as a project. Return whether it is new."""
         identity = (obj["kind"], obj["metadata"]["name"])
         is_new = identity not in self._of_argocd
         if self._of_argocd.get(identity) != obj:
@@ -192,8 +192,10 @@ class CommandLab:
             self._folder.write_request(self._first_settings, None)
         elif self._only_renders and not (self._has_had_clusters or self._has_crds()):
             lab = self.connection
-            for name in (name for kind, name in self._of_argocd if kind == "AppProject"):
-                lab.argocd_kube.delete(PROJECT, name, lab.namespace)
+            for kind, name in self._of_argocd:
+                if kind != "Namespace":
+                    qualified = qualified_kind(self._of_argocd[kind, name])
+                    lab.argocd_kube.delete(qualified, name, lab.namespace)
             # A render that was cut off has left its Application.
             if not lab.argocd_kube.list(APPLICATION):
                 return Leftovers.REPOS

@@ -128,7 +128,7 @@ def _why_retries_are_futile(state: AppState) -> str | None:
     refused = [
         result for result in application.sync_results(app) if result.get("status") == "SyncFailed"
     ]
-    if any(_REJECTED.search(each.get("message", "")) for each in [operation, *refused]):
+    if any(_REJECTED.search(result.get("message", "")) for result in [operation, *refused]):
         return "the operation retries a manifest that will be refused each time"
     if state.failed_hook_attempts > 1 and application.awaits_retry(app):
         return "a hook failed, and failed again when Argo CD retried it"

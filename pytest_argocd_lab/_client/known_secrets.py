@@ -95,5 +95,5 @@ def _secrets_in_document(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
         parsed = documents.parse(text, "a file")
     except LabError:
         return tuple(secrets_in_text(text)), ()
-    values = [each for each in parsed if not dig(each, "apiVersion")]
+    values = [obj for obj in parsed if not dig(obj, "apiVersion")]
     return tuple(secrets_in(parsed)), tuple(suspects_in(values))

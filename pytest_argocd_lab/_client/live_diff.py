@@ -27,7 +27,9 @@ def diff(
 ) -> list[Difference]:
     differences = []
     pairs = None
-    for entry in (each for each in application.resources(app) if each.get("status") == "OutOfSync"):
+    for entry in (
+        entry for entry in application.resources(app) if entry.get("status") == "OutOfSync"
+    ):
         key, live = ResourceKey.of(entry, cluster), handle.kube.live(entry)
         if not live:
             differences.append(Difference(key, None, "absent", "present"))

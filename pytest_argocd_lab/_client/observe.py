@@ -30,7 +30,7 @@ def observe_sync(handle: Handle, app: Object, cluster: str = IN_CLUSTER) -> Obse
         for entry in application.resources(app)
         if _needs_its_live_state(app, entry) and (obj := handle.kube.live(entry))
     }
-    refused = [each for each in results if each.get("status") == "SyncFailed"]
+    refused = [result for result in results if result.get("status") == "SyncFailed"]
     versions = {kind: handle.kube.served_versions(kind) for kind in {r["kind"] for r in refused}}
     return Observed(
         app=app,
@@ -41,13 +41,15 @@ def observe_sync(handle: Handle, app: Object, cluster: str = IN_CLUSTER) -> Obse
         pod_failures=workloads.failures,
         failing_probes=workloads.failing_probes,
         saved_logs={
-            ResourceKey.of(each, cluster): handle.workspace.saved_log(
-                each.get("namespace", ""), application.label(each)
+            ResourceKey.of(result, cluster): handle.workspace.saved_log(
+                result.get("namespace", ""), application.label(result)
             )
-            for each in results
-            if each.get("hookType") and each.get("hookPhase") in application.FAILED
+            for result in results
+            if result.get("hookType") and result.get("hookPhase") in application.FAILED
         },
-        served_versions={ResourceKey.of(each, cluster): versions[each["kind"]] for each in refused},
+        served_versions={
+            ResourceKey.of(result, cluster): versions[result["kind"]] for result in refused
+        },
     )
 
 
@@ -57,7 +59,7 @@ def observe(handle: Handle, app: Object, masker: Masker, cluster: str = IN_CLUST
         return observe_sync(handle, app, cluster)
     observed = observe_sync(handle, _with_health(handle, app), cluster)
     differences = tuple(diff(handle, app, masker, cluster))
-    is_scaled = any(each.field == "/spec/replicas" for each in differences)
+    is_scaled = any(difference.field == "/spec/replicas" for difference in differences)
     scalers = handle.kube.list("HorizontalPodAutoscaler.autoscaling") if is_scaled else []
     return replace(observed, differences=differences, autoscalers=tuple(scalers))
 

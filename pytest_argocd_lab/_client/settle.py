@@ -44,7 +44,9 @@ def settle(
         waits[0].handle.connection.raise_if_down()
         meanwhile()
         before, outcomes = outcomes, [wait.poll(1 + len(pending) // 10) for wait in waits]
-        pending = [w for w, each in zip(waits, outcomes, strict=True) if isinstance(each, Pending)]
+        pending = [
+            w for w, outcome in zip(waits, outcomes, strict=True) if isinstance(outcome, Pending)
+        ]
         if pending:
             awaited = f"{pending[0].handle.name} ({application.state_line(pending[0].app)})"
             tell(len(waits) - len(pending), len(waits), awaited)
@@ -53,7 +55,9 @@ def settle(
         if pending:
             quiet = patience
         else:  # what one app has just created may be all that a failing one lacks
-            may_recover = any(isinstance(each, Failed) and not each.is_final for each in outcomes)
+            may_recover = any(
+                isinstance(outcome, Failed) and not outcome.is_final for outcome in outcomes
+            )
             quiet = _RECOVERY_SECONDS if may_recover and len(waits) > 1 else 0
         if spent - changed_at >= quiet:
             break
@@ -62,7 +66,7 @@ def settle(
 
 def _reasons(outcomes: list[Outcome]) -> list[str | None]:
     """Return how each wait stands. That is the same once a suspected failure is sure."""
-    return [None if isinstance(each, Succeeded) else each.reason for each in outcomes]
+    return [None if isinstance(outcome, Succeeded) else outcome.reason for outcome in outcomes]
 
 
 class Wait:
@@ -149,9 +153,13 @@ class Wait:
     def _may_trail(self, app: Object) -> bool:
         """Whether a resource that a sync has just applied is still called OutOfSync."""
         results = [
-            each for each in application.sync_results(app) if each.get("status") != "PruneSkipped"
+            result
+            for result in application.sync_results(app)
+            if result.get("status") != "PruneSkipped"
         ]
-        pending = [each for each in application.resources(app) if each.get("status") == "OutOfSync"]
+        pending = [
+            entry for entry in application.resources(app) if entry.get("status") == "OutOfSync"
+        ]
         return (
             self.handle.history.is_unsettled(app, _TRAILS_AFTER_A_SYNC)
             and application.phase(app) == "Succeeded"

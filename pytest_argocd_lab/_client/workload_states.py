@@ -33,7 +33,9 @@ def look_at_workloads(
         attempt or application.operation_state(app), "syncResult", "resources", default=[]
     )
     hooks = [
-        each for each in results if each.get("hookType") and each.get("hookPhase") != "Succeeded"
+        result
+        for result in results
+        if result.get("hookType") and result.get("hookPhase") != "Succeeded"
     ]
     unhealthy = [
         entry
@@ -41,7 +43,7 @@ def look_at_workloads(
         if dig(entry, "health", "status") not in ("Healthy", "Missing")
         and not (entry.get("hook") or entry.get("requiresPruning"))
     ]
-    applied = {application.label(each) for each in results if each.get("status") == "Synced"}
+    applied = {application.label(result) for result in results if result.get("status") == "Synced"}
     warnings_in = cache(lambda namespace: warnings(handle, namespace))
     failures, probes, given_up = {}, {}, []
     for entry in hooks + unhealthy:
@@ -75,7 +77,7 @@ def _of_this_spec(workload: Object, pods: list[Object]) -> list[Object]:
     current = [
         pod
         for pod in pods
-        if any(json.dumps(each["image"]) in spec for each in pod["spec"]["containers"])
+        if any(json.dumps(container["image"]) in spec for container in pod["spec"]["containers"])
     ]
     return current or pods[-1:]
 

@@ -143,10 +143,10 @@ class Workspace:
         self.take_literal(lambda other: bool(other.app_sets))
         if self.kube.get(APPLICATION_SET, name, namespace):
             raise LabError(f"The ApplicationSet {name} exists already. Choose another name.")
-        for each in self.kube.list("Namespace", fieldSelector="status.phase=Terminating"):
-            if not (self.connection.folder.namespaces / each["metadata"]["name"]).exists():
+        for item in self.kube.list("Namespace", fieldSelector="status.phase=Terminating"):
+            if not (self.connection.folder.namespaces / item["metadata"]["name"]).exists():
                 # It is an earlier set's, which this one may name too.
-                self._await_removal(each["metadata"]["name"])
+                self._await_removal(item["metadata"]["name"])
         self.ledger.app_sets.append(name)
         self.save()
         app_set = {**app_set, "metadata": {**app_set["metadata"], "namespace": namespace}}
@@ -168,7 +168,7 @@ class Workspace:
     def apply_all(self, objects: list[Object], adopt: bool = False) -> None:
         """Applies objects, CRDs and namespaces first. With `adopt`, those that exist change."""
         first = ("CustomResourceDefinition", "Namespace")
-        for obj in sorted(objects, key=lambda each: each["kind"] not in first):
+        for obj in sorted(objects, key=lambda item: item["kind"] not in first):
             if not (isinstance(dig(obj, "metadata", "name"), str) and obj.get("apiVersion")):
                 raise LabError(f"A {obj['kind']} lacks its apiVersion or its metadata.name.")
             obj = without_cluster_state(obj)

@@ -26,7 +26,9 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"The command could not finish: {said}."
     frames = traceback.extract_tb(error.__traceback__)
-    frame = next(each for each in reversed(frames) if Path(each.filename).is_relative_to(_PACKAGE))
+    frame = next(
+        frame for frame in reversed(frames) if Path(frame.filename).is_relative_to(_PACKAGE)
+    )
     place = f"{Path(frame.filename).relative_to(_PACKAGE)}:{frame.lineno}"
     return (
         f"An internal error ended the command, so there is no verdict: {type(error).__name__} "

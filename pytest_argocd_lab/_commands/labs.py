@@ -48,12 +48,18 @@ def status(arguments: Namespace) -> int:
 
 
 def down(arguments: Namespace) -> int:
-    abandoned = [each for each in removal.abandoned() if arguments.id in (None, each.id)]
-    gone = {each.id for each in abandoned}
-    chosen = [each for each in locations.folders(is_kept=True) if each.id not in gone]
+    abandoned = [
+        lab_folder for lab_folder in removal.abandoned() if arguments.id in (None, lab_folder.id)
+    ]
+    gone = {lab_folder.id for lab_folder in abandoned}
+    chosen = [
+        lab_folder for lab_folder in locations.folders(is_kept=True) if lab_folder.id not in gone
+    ]
     if arguments.id and abandoned:
         chosen = []
-    elif arguments.id or (sum(not kept.is_warm(each) for each in chosen) > 1 and not arguments.all):
+    elif arguments.id or (
+        sum(not kept.is_warm(lab_folder) for lab_folder in chosen) > 1 and not arguments.all
+    ):
         chosen = [kept.choose(arguments.id)]
     for folder in chosen + abandoned:
         removal.remove(folder)

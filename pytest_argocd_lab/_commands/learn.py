@@ -19,7 +19,7 @@ def learn(arguments: Namespace) -> int:
         return 0
     name = arguments.lesson.strip().lower()
     if name not in LESSONS:
-        guess = "".join(f" Did you mean {each}?" for each in get_close_matches(name, LESSONS, 1))
+        guess = "".join(f" Did you mean {one}?" for one in get_close_matches(name, LESSONS, 1))
         raise LabError(f"There is no lesson {name!r}.{guess} `argocd-lab learn` lists them.")
     page = "walkthrough.md" if name == "walkthrough" else f"lessons/{name}.md"
     text = (content_root() / "docs" / page).read_text(encoding="utf-8")

@@ -35,7 +35,7 @@ def matrix(arguments: Namespace) -> int:
     for notice in notices:
         print(f"argocd-lab: {notice}", file=sys.stderr)
     if arguments.list:
-        names = [each.binary or str(each.version) for each in wanted]
+        names = [settings.binary or str(settings.version) for settings in wanted]
         listing = {"format": results_file.RESULTS_FORMAT, "versions": names, "notices": notices}
         print_json(listing) if arguments.json else print_text("\n".join(names))
         return 0
@@ -68,10 +68,11 @@ def matrix(arguments: Namespace) -> int:
 
 def _distinct_names(wanted: list[Settings]) -> list[str]:
     """Return the version of each. A build gets a number too, if another run has its version."""
-    counts = Counter(each.version for each in wanted)
+    counts = Counter(settings.version for settings in wanted)
     return [
-        f"{each.version}" + f"-build-{number}" * bool(each.binary and counts[each.version] > 1)
-        for number, each in enumerate(wanted, 1)
+        f"{settings.version}"
+        + f"-build-{number}" * bool(settings.binary and counts[settings.version] > 1)
+        for number, settings in enumerate(wanted, 1)
     ]
 
 

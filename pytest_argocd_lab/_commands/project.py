@@ -37,7 +37,7 @@ class Project:
         return discovery.discover_earlier(commit, tree, self.paths, self.config.exclude)
 
     def refuse_without_apps(self, tree: Tree, earlier: Tree | None = None) -> None:
-        if not any(discovery.has_apps(each) for each in (tree, earlier) if each):
+        if not any(discovery.has_apps(side) for side in (tree, earlier) if side):
             discovery.refuse_for_lack_of_apps(tree, self.paths)
 
     def start_lab(

@@ -13,7 +13,7 @@ from .._output.terminal import print_json, print_text
 def report(arguments: Namespace) -> int:
     """Return 1 if the shards of a check are not ok. Other results have had their verdict."""
     results = shards.merged(results_file.load(arguments.paths))
-    checks, grid = [each for each in results if each.get("shards")], Grid(results)
+    checks, grid = [run for run in results if run.get("shards")], Grid(results)
     since = _since_baseline(grid, arguments.baseline) if arguments.baseline else None
     if arguments.json and not since and len(checks) != 1:
         raise LabError("--json needs --baseline, or the shards of one check on one version.")
@@ -24,13 +24,13 @@ def report(arguments: Namespace) -> int:
         print(f"argocd-lab: wrote {arguments.output}", file=sys.stderr)
     for lesson in lesson_page.lessons(grid) if arguments.pages else ():
         results_file.write(lesson_page.markdown(lesson), arguments.pages / f"{lesson.name}.md")
-    texts = [each.markdown() for each in (since, grid if grid.runs else None) if each]
+    texts = [run.markdown() for run in (since, grid if grid.runs else None) if run]
     texts += map(shards.verdict_text, checks)
     if arguments.json:
         print_json({"format": results_file.RESULTS_FORMAT, **since.data()} if since else checks[0])
     elif texts:
         print_text("\n\n".join(texts))
-    return int(not all(each["ok"] for each in checks))
+    return int(not all(run["ok"] for run in checks))
 
 
 def _since_baseline(grid: Grid, folder: Path) -> baseline.SinceBaseline:

@@ -99,5 +99,5 @@ def _between(arguments: Namespace, first: str, last: str) -> list[str]:
         offered = argocd.available_versions()
     else:
         every = map(Version, catalog.available(catalog.kubernetes(None).package))
-        offered, last = list(dict.fromkeys(each.line for each in every)), Version(last).line
-    return [each for each in offered if Version(first) < each < Version(last)]
+        offered, last = list(dict.fromkeys(version.line for version in every)), Version(last).line
+    return [version for version in offered if Version(first) < version < Version(last)]

@@ -40,7 +40,7 @@ def below_a_change(old: Inventory, new: Inventory) -> set[AppKey]:
     """Return the apps whose own Application differs, or that of a parent, or their set."""
     old_apps, new_apps = old.specs, new.specs
     old_sets, new_sets = (
-        {key: each.spec for key, each in side.sets.items()} for side in (old, new)
+        {key: rendered.spec for key, rendered in side.sets.items()} for side in (old, new)
     )
 
     @cache
@@ -58,14 +58,16 @@ def below_a_change(old: Inventory, new: Inventory) -> set[AppKey]:
 
 def compare_sides(before: Side, after: Side, lab: CommandLab, request: Request) -> Comparison:
     comparer = _Comparer(lab, before, after, request)
-    depths = {key: each.app.depth for key, each in sorted({**before.apps, **after.apps}.items())}
+    depths = {
+        key: rendered.app.depth for key, rendered in sorted({**before.apps, **after.apps}.items())
+    }
     apps: list[AppChange] = []
     for depth in sorted(set(depths.values()), reverse=True):  # children first, for their secrets
         keys = [key for key in depths if depths[key] == depth]
         tell = partial(lab.progress, "comparing")
         apps += side_by_side(comparer.app, keys, lambda key: key.name, tell)
     apps += map(comparer.unchanged, after.inventory.unrendered.values())
-    apps.sort(key=lambda each: each.key)
+    apps.sort(key=lambda item: item.key)
     sets = map(comparer.app_set, sorted(before.sets.keys() | after.sets.keys()))
     return Comparison(
         lab.connection.record, before.tree.title, tuple(apps), tuple(sets), after.skipped
@@ -86,7 +88,7 @@ class _Comparer:
 
     def app(self, key: AppKey) -> AppChange:
         old, new = self._before.apps.get(key), self._after.apps.get(key)
-        present = [each for each in (old, new) if each]
+        present = [rendered for rendered in (old, new) if rendered]
         specs = (old.app if old else None, new.app if new else None)
         statements = self._obstacles("Application", *specs)
         before: Resources = {}
@@ -97,7 +99,7 @@ class _Comparer:
             except (ApiError, LabError) as error:
                 reason = f"a further render failed: {error}"
                 statements = [NotJudged(None, reason, is_whole=True)]
-        is_compared = all(isinstance(each, Note) for each in statements)
+        is_compared = all(isinstance(statement, Note) for statement in statements)
         if is_compared and old:
             statements += self._losses(old, new, {k: before[k] for k in before.keys() - after})
         statements += self._after.not_judged(key)
@@ -109,7 +111,7 @@ class _Comparer:
         before, after = _own(specs[0]) | before, _own(specs[1]) | after
         resources: tuple[ResourceChange, ...] = ()
         if statements or differ(before, after):
-            apps = [each.submitted or each.app.manifest for each in present]
+            apps = [rendered.submitted or rendered.app.manifest for rendered in present]
             also = [*self._logins, *below, *before.values(), *after.values()]
             served = [source for rendered in present for source in rendered.source_map.values()]
             known, suspected = secrets_of(self._lab.workspace, apps, also, served)
@@ -168,8 +170,8 @@ class _Comparer:
         assert spec
         earlier = self._before.obstacles(kind, spec)
         return self._after.obstacles(kind, spec) or [
-            NotJudged(None, f"at {self._before.tree.title}: {_text(each)}", is_whole=True)
-            for each in earlier
+            NotJudged(None, f"at {self._before.tree.title}: {_text(statement)}", is_whole=True)
+            for statement in earlier
         ]
 
     def _result(
@@ -206,18 +208,18 @@ class _Comparer:
         self, old: Rendered | None, new: Rendered | None
     ) -> tuple[Resources, Resources, list[Statement]]:
         """Return the resources of both sides, and notes on what is new on each render."""
-        first = [obj for each in (old, new) if each for obj in each.manifests or ()]
+        first = [obj for rendered in (old, new) if rendered for obj in rendered.manifests or ()]
         has_secrets = any(map(uncached.is_secret, first))
         sides = ((old, self._before), (new, self._after))
         before, after = (
-            self._resources(each, side.with_secrets if has_secrets else None)
-            for each, side in sides
+            self._resources(rendered, side.with_secrets if has_secrets else None)
+            for rendered, side in sides
         )
         if not (old and new and differ(before, after)) or (
             old.is_deterministic and new.is_deterministic
         ):
             return before, after, []
-        again = [self._resources(each, side.again) for each, side in sides]
+        again = [self._resources(rendered, side.again) for rendered, side in sides]
         before, after, random = without_random((before, again[0]), (after, again[1]))
         notes: list[Statement] = [
             Note(key, f"It is new on each render at {', '.join(own)}, which counts as no change.")
@@ -236,9 +238,15 @@ class _Comparer:
     def _losses(
         self, old: Rendered, new: Rendered | None, removed: Resources
     ) -> Iterator[Statement]:
-        others = [each for each in self._after.apps.values() if each.app.cluster == old.app.cluster]
+        others = [
+            rendered
+            for rendered in self._after.apps.values()
+            if rendered.app.cluster == old.app.cluster
+        ]
         if not new:
-            newcomers = [each for each in others if each.app.key not in self._before.apps]
+            newcomers = [
+                rendered for rendered in others if rendered.app.key not in self._before.apps
+            ]
             yield about_removal(old, newcomers)
         elif new.app.cluster != old.app.cluster:
             message = "It moves to another cluster. Its resources stay on the old one, unmanaged."
@@ -247,8 +255,10 @@ class _Comparer:
             yield from losses(new.app.manifest, removed, self._staying(new.app.cluster))
 
     def _find_staying(self, cluster: str) -> set[ResourceKey]:
-        apps = (each for each in self._after.apps.values() if each.app.cluster == cluster)
-        return {key for each in apps for key in self._resources(each)}
+        apps = (
+            rendered for rendered in self._after.apps.values() if rendered.app.cluster == cluster
+        )
+        return {key for rendered in apps for key in self._resources(rendered)}
 
 
 def _own(spec: AppSpec | None) -> Resources:

@@ -55,7 +55,7 @@ class SecretValues:
                 hidden = self.hide_in(parsed, above)
                 return value if hidden == parsed else yaml_writer.dump(*hidden)
         # It is broken, or the template of a set.
-        return MASK if any(each in value for each in self.inputs) else value
+        return MASK if any(secret in value for secret in self.inputs) else value
 
     def _covers(self, text: str, is_handed_on: bool) -> bool:
         """A set builds an input of a generator's values, and of the fixed parts of its template."""
@@ -91,7 +91,7 @@ def secret_values(sides: Iterable[tuple[Rendered, bool, Render]]) -> SecretValue
     unknown = values.keys() - secret - {own for traced in traces for own in traced.harmless}
     texts.update(str(value) for own in secret for value in values[own])
     texts.update(str(v) for own in unknown for v in values[own] if not _is_a_small_number(v))
-    return SecretValues(frozenset(texts), frozenset().union(*(each.quoted for each in traces)))
+    return SecretValues(frozenset(texts), frozenset().union(*(traced.quoted for traced in traces)))
 
 
 def _traced(app: Object, render: Render) -> Traced:

@@ -34,7 +34,9 @@ def without_random(
     random = defaultdict(list)
     for key in (key for key in old if key in new):
         sides = [[render.get(key, side[0][key]) for render in side] for side in (before, after)]
-        varying = {each for one, other in sides for each, _, _ in pointers.differences(one, other)}
+        varying = {
+            pointer for one, other in sides for pointer, _, _ in pointers.differences(one, other)
+        }
         for pointer in sorted(varying):
             random[key].append(pointer)
             values = [[pointers.value_at(obj, pointer) for obj in side] for side in sides]

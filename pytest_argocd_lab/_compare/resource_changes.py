@@ -31,7 +31,9 @@ def changes(
             yield ResourceChange(key, Change.ADDED, _unified(None, masked(after[key])))
         elif key not in after:
             yield ResourceChange(key, Change.REMOVED, _unified(masked(before[key]), None))
-        elif changed := [each for each, _, _ in pointers.differences(before[key], after[key])]:
+        elif changed := [
+            pointer for pointer, _, _ in pointers.differences(before[key], after[key])
+        ]:
             old, new = masked(before[key]), masked(after[key])
             fields = tuple(_field(old, new, pointer) for pointer in changed)
             yield ResourceChange(key, Change.MODIFIED, _unified(old, new), fields)

@@ -46,7 +46,7 @@ def normalized(manifest: Object) -> Object:
     obj = deepcopy(manifest)
     remove_annotations(obj, TRACKING_ID)
     metadata = dig(obj, "metadata", default={})
-    for name in [each for each in ("labels", "annotations") if not metadata.get(each, True)]:
+    for name in [word for word in ("labels", "annotations") if not metadata.get(word, True)]:
         del metadata[name]
     if qualified_kind(obj) == "Secret":
         data, plain = obj.pop("data", None) or {}, obj.pop("stringData", None) or {}

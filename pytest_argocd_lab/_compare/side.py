@@ -21,12 +21,14 @@ Render = Callable[[Rendered], Sequence[Object]]
 
 def install_crds(lab: CommandLab, inventories: Iterable[Inventory]) -> bool:
     """Installs those that the apps bring, since a chart may ask for them. Returns if any is new."""
-    manifests = (o for each in inventories for a in each.apps.values() for o in a.manifests or ())
-    crds = {defined_kind(each): each for each in manifests if qualified_kind(each) == CRD}
-    new = [each for kind, each in crds.items() if not lab.connection.kube.serves(kind)]
-    for each in new:
+    manifests = (
+        o for inventory in inventories for a in inventory.apps.values() for o in a.manifests or ()
+    )
+    crds = {defined_kind(obj): obj for obj in manifests if qualified_kind(obj) == CRD}
+    new = [crd for kind, crd in crds.items() if not lab.connection.kube.serves(kind)]
+    for crd in new:
         with suppress(LabError):  # `check` says what is wrong with it
-            lab.workspace.apply_all([each], adopt=True)
+            lab.workspace.apply_all([crd], adopt=True)
     return bool(new)
 
 
@@ -83,8 +85,8 @@ class Side:
             return any(map(_is_an_obstacle, own.statements))
         if spec.parent and spec.parent in self.apps:
             return self.apps[spec.parent].manifests is None
-        has_unread_files = any(each.may_hide_an_app for each in self.skipped)
-        has_unread_apps = any(each.manifests is None for each in self.apps.values())
+        has_unread_files = any(skipped.may_hide_an_app for skipped in self.skipped)
+        has_unread_apps = any(rendered.manifests is None for rendered in self.apps.values())
         return has_unread_files or (bool(spec.parent) and has_unread_apps)
 
 

@@ -75,7 +75,7 @@ def of_object(manifest: Object, key: ResourceKey | None, version: str) -> Iterat
             finding = Finding(Stage.OVERRIDE, key, message, fix, ("metadata", "annotations", name))
             yield sync_options.as_statement(finding, version)
     labels = dig(manifest, "metadata", "labels", default={})
-    for name in (f"{_PREFIX}/{each}" for each in ("sync-wave", "hook", "sync-options")):
+    for name in (f"{_PREFIX}/{word}" for word in ("sync-wave", "hook", "sync-options")):
         if name in labels and name not in annotations:
             message, fix = f"Argo CD does not read {name} as a label.", "Make it an annotation."
             yield Finding(Stage.OVERRIDE, key, message, fix, ("metadata", "labels", name))

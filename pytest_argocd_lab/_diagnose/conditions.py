@@ -62,7 +62,7 @@ def from_error(message: str) -> Statement:
 def from_failed_attempt(observed: Observed) -> Iterator[Statement]:
     """Yield what the API refused. Failed hooks and unhealthy resources have their own module."""
     results = dig(observed.attempt, "syncResult", "resources", default=[])
-    for result in (each for each in results if each.get("status") == "SyncFailed"):
+    for result in (result for result in results if result.get("status") == "SyncFailed"):
         key, message = observed.key(result), clean_message(result.get("message", ""))
         versions = observed.served_versions.get(key)
         wanted = "/".join(filter(None, [key.group, result.get("version")]))
@@ -73,8 +73,8 @@ def from_failed_attempt(observed: Observed) -> Iterator[Statement]:
         else:
             yield refusal
     is_explained = any(
-        each.get("status") == "SyncFailed" or each.get("hookPhase") in application.FAILED
-        for each in results
+        result.get("status") == "SyncFailed" or result.get("hookPhase") in application.FAILED
+        for result in results
     )
     message = clean_message(observed.attempt.get("message", ""))
     if not is_explained and "ComparisonError" not in message:
@@ -89,7 +89,7 @@ def _refusal(resource: ResourceKey | None, message: str) -> Statement:
 
 
 def _unserved(key: ResourceKey, wanted: str, served: tuple[str, ...]) -> Finding:
-    in_its_group = [each for each in served if each.rpartition("/")[0] == key.group]
+    in_its_group = [version for version in served if version.rpartition("/")[0] == key.group]
     is_a_typo = get_close_matches(wanted, served, 1, 0.85)
     if key.is_custom and not (in_its_group or is_a_typo):
         message = f"{NO_CRD} {key.kind} in {key.group}."

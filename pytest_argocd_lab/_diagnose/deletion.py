@@ -63,10 +63,13 @@ def unknown_pruning(earlier: Object, title: str) -> tuple[Statement, ...]:
 def about_removal(old: Rendered, newcomers: Sequence[Rendered]) -> Statement:
     """Says what goes with an Application that the change deletes."""
     name, own = old.app.key.name, _resources(old)
-    heir = next((each.app.key for each in newcomers if own.keys() & _resources(each).keys()), None)
+    heir = next(
+        (rendered.app.key for rendered in newcomers if own.keys() & _resources(rendered).keys()),
+        None,
+    )
     what = f"The change {_verb(old.app.key, heir)}"
     finalizers = dig(old.app.manifest, "metadata", "finalizers", default=[])
-    if not any(str(each).startswith(application.CASCADE) for each in finalizers):
+    if not any(str(finalizer).startswith(application.CASCADE) for finalizer in finalizers):
         fate = f"{heir.name} takes them over" if heir else "nothing manages them any more"
         return Note(None, f"{what}. It has no finalizer, so its resources stay, and {fate}.")
     lost = [key.label for key, is_kept in own.items() if not is_kept]
@@ -94,13 +97,13 @@ def _resources(rendered: Rendered) -> dict[ResourceKey, bool]:
     """Return each lasting resource, and whether a cascading deletion leaves it."""
     namespace = application.destination_namespace(rendered.app.manifest)
     return {
-        ResourceKey.of(each, rendered.app.cluster, namespace): "Delete=false"
-        in application.annotation(each, application.SYNC_OPTIONS)
-        or application.annotation(each, "helm.sh/resource-policy") == "keep"
-        or qualified_kind(each) == CRD
-        for each in rendered.manifests or ()
+        ResourceKey.of(obj, rendered.app.cluster, namespace): "Delete=false"
+        in application.annotation(obj, application.SYNC_OPTIONS)
+        or application.annotation(obj, "helm.sh/resource-policy") == "keep"
+        or qualified_kind(obj) == CRD
+        for obj in rendered.manifests or ()
         if not (
-            application.annotation(each, "argocd.argoproj.io/hook")
-            or application.annotation(each, "helm.sh/hook")
+            application.annotation(obj, "argocd.argoproj.io/hook")
+            or application.annotation(obj, "helm.sh/hook")
         )
     }

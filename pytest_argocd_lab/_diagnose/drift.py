@@ -90,7 +90,7 @@ def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:
 def _has_synced_this(app: Object) -> bool:
     result = application.operation_state(app).get("syncResult", {})
     synced, current = (
-        application.without_empties(application.sources(each)) for each in (result, app["spec"])
+        application.without_empties(application.sources(item)) for item in (result, app["spec"])
     )
     compared = application.revisions(dig(app, "status", "sync"))
     return bool(synced == current and application.revisions(result) == compared)

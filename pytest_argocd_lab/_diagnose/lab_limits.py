@@ -15,7 +15,7 @@ from .workloads import beyond_the_lab
 def unexplained_state(observed: Observed, statements: Sequence[Statement]) -> Iterator[Statement]:
     """Yield a statement for a state short of Synced and Healthy that no other explains."""
     app = observed.app
-    stages = {each.stage for each in only(Finding, statements)} - {Stage.OVERRIDE}
+    stages = {finding.stage for finding in only(Finding, statements)} - {Stage.OVERRIDE}
     not_judged = only(NotJudged, statements)
     said = clean_message(application.operation_state(app).get("message", ""))
     if application.is_operating(app) and not stages & {Stage.HOOK, Stage.HEALTH}:

@@ -44,7 +44,7 @@ def why_unread(option: str, version: str, on_a_resource: bool) -> tuple[str, str
     if option in _DEFAULTS:
         return None
     if option not in _READ_SINCE:
-        known = {each.lower(): each for each in [*_READ_SINCE, *_DEFAULTS]}
+        known = {word.lower(): word for word in [*_READ_SINCE, *_DEFAULTS]}
         close = get_close_matches(option.lower(), known, 1, 0.8)
         fix = f"Did you mean {known[close[0]]}?" if close else "Remove it."
         if "," in option or (on_a_resource and option.count("=") > 1):

@@ -59,14 +59,14 @@ def of_app(
 
 
 def of_set(generated: Generated, more: Sequence[Statement], request: Request) -> SetResult:
-    spec, masker = generated.spec, Masker(each.password for each in request.sources.logins)
+    spec, masker = generated.spec, Masker(source.password for source in request.sources.logins)
     statements = [
         masker.statement(
-            replace(each, location=spec.declared.location(each.field))
-            if spec.declared and isinstance(each, Finding)
-            else each
+            replace(statement, location=spec.declared.location(statement.field))
+            if spec.declared and isinstance(statement, Finding)
+            else statement
         )
-        for each in [*generated.statements, *more]
+        for statement in [*generated.statements, *more]
     ]
     findings, ignored, not_judged, is_clean = _weigh(statements, request)
     return SetResult(
@@ -86,7 +86,9 @@ def _weigh(
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...], tuple[NotJudged, ...], bool]:
     """Return the findings, those that are ignored, what was not judged, and whether that is ok."""
     findings, not_judged = findings_by_stage(statements), only(NotJudged, statements)
-    ignored = tuple(each for each in findings if any(rule.covers(each) for rule in request.ignored))
-    findings = tuple(each for each in findings if each not in ignored)
-    is_unsure = any(each.is_whole or request.is_strict for each in not_judged)
+    ignored = tuple(
+        finding for finding in findings if any(rule.covers(finding) for rule in request.ignored)
+    )
+    findings = tuple(finding for finding in findings if finding not in ignored)
+    is_unsure = any(statement.is_whole or request.is_strict for statement in not_judged)
     return findings, ignored, not_judged, not (findings or is_unsure)

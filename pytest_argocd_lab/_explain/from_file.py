@@ -24,13 +24,13 @@ from .served_preview import ServedPreview
 
 
 def choose_app(tree: Tree, origin: str, name: str | None) -> Declared:
-    apps = applications_among([each.manifest for each in tree.objects], origin)
+    apps = applications_among([declared.manifest for declared in tree.objects], origin)
     names = [app["metadata"]["name"] for app in apps]
     if name not in names and (name or len(apps) > 1):
         problem = f"holds no Application {name}" if name else "holds several Applications"
         raise LabError(f"{origin} {problem}. Name one with --app: {', '.join(names)}.")
     chosen = apps[names.index(name) if name else 0]
-    return next(each for each in tree.objects if each.manifest is chosen)
+    return next(declared for declared in tree.objects if declared.manifest is chosen)
 
 
 def explain(

@@ -97,7 +97,7 @@ class Marking:
                 path.with_name(marker).write_text(marker)
                 own = f"/{self._name(self._source, path.with_name(marker))}"
                 names = (helm_keys.spell(self._shadow_key), f"{marker}Read")
-                helm["fileParameters"] += [{"name": each, "path": own} for each in names]
+                helm["fileParameters"] += [{"name": name, "path": own} for name in names]
 
     def _on_the_same_top(self, entries: list[Object]) -> list[tuple[Object, Key]]:
         named = [entry for entry in entries if helm_keys.is_key(entry.get("name", ""))]
@@ -112,7 +112,9 @@ class Marking:
 
     def _marked_text(self, text: bytes | str, name: str, file: str | None) -> str:
         """Return the values with their markers."""
-        maps = [each for each in documents.parse(text, file or name) if isinstance(each, dict)]
+        maps = [
+            values for values in documents.parse(text, file or name) if isinstance(values, dict)
+        ]
         marked = ({**values, **self._additions(values, name, file)} for values in maps)
         return yaml_writer.dump(*marked)
 

@@ -44,13 +44,15 @@ def explain_value(
             "values. Check the source's path and, for another repo, give that with --repo. "
             'For a live field, call app.explain("Kind/name", "/json/pointer").'
         )
-    answer = next((each for each in answers if each["layers"]), answers[0])
+    answer = next((one for one in answers if one["layers"]), answers[0])
     if len(answers) > 1:
         answer["notes"].append("The app has several charts. This is the first that has the key.")
     top_value, holders = answer.pop("top_value"), [answer, *answer["layers"]]
     with new_preview() as preview:
         _only_chart(preview, source := preview.sources[answer.pop("source")])
-        secret = secret_parts(preview, source, key, top_value, [each["value"] for each in holders])
+        secret = secret_parts(
+            preview, source, key, top_value, [holder["value"] for holder in holders]
+        )
     pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in key)
     keys = pointers.key_path({key[0]: top_value}, pointer)
     for holder in holders:
@@ -109,7 +111,7 @@ def _explain_source(
         "winner": winner.source if winner else None,
         "winner_index": next((i for i, layer in enumerate(layers) if layer is winner), None),
         "layers": [
-            {"source": each.source, "value": each.value, "file": each.file} for each in layers
+            {"source": layer.source, "value": layer.value, "file": layer.file} for layer in layers
         ],
         "notes": list(dict.fromkeys(notes)),
     }

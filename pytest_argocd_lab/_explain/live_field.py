@@ -26,7 +26,9 @@ def explain_field(handle: Handle, resource: str, pointer: str, masker: Masker) -
     )
     live = handle.kube.live(entry) if entry else None
     if not live:
-        known = ", ".join(application.label(each) for each in application.resources(app)) or "none"
+        known = (
+            ", ".join(application.label(entry) for entry in application.resources(app)) or "none"
+        )
         raise LabError(f"{handle.name} has no live {resource}. Its resources: {known}.")
     if not pointer.startswith("/"):
         raise LabError(f"{pointer!r} is not a JSON pointer. Write it like /spec/replicas.")
@@ -63,7 +65,7 @@ def _without_overrides(handle: Handle, app: Object) -> list[Object] | None:
     """None if the Application overrides nothing."""
     settings = [(tool, name) for tool, names in _OVERRIDES.items() for name in names]
     if not any(
-        dig(source, *each) for source in application.sources(app["spec"]) for each in settings
+        dig(source, *path) for source in application.sources(app["spec"]) for path in settings
     ):
         return None
     with CopyPreview(handle.workspace, app) as preview:

@@ -22,7 +22,7 @@ def secret_parts(
     gives the key: a value that loses is as secret as the one that wins.
     """
     values = {str(key[0]): top_value}
-    leaves = {leaf: value for each in candidates for leaf, value in scalars(each, key)}
+    leaves = {leaf: value for candidate in candidates for leaf, value in scalars(candidate, key)}
     if not leaves:
         return set()
     merged = dict(scalars(values))
@@ -38,7 +38,7 @@ def secret_parts(
         traced = trace([source], render, only={Input(0, "helm", leaf) for leaf in leaves})
     except LabError:  # a chart that fails may still have a value to explain
         return set(leaves) if _may_make_a_secret(preview, source) else set()
-    return {each.key for each in traced.secret}
+    return {traced_input.key for traced_input in traced.secret}
 
 
 def without(parts: set[Key], value: Any, key: Key) -> Any:
@@ -68,7 +68,13 @@ def _give_inline(preview: Preview, source: Object, values: Object) -> None:
         helm |= documents.first_map(file.read_bytes(), file.name).get("helm") or {}
         remove(file, within=file.parent)
     for option in ("parameters", "fileParameters"):
-        named = [each for each in helm.get(option) or [] if helm_keys.is_key(each.get("name", ""))]
-        helm[option] = [each for each in named if helm_keys.parse(each["name"])[0] not in values]
+        named = [
+            parameter
+            for parameter in helm.get(option) or []
+            if helm_keys.is_key(parameter.get("name", ""))
+        ]
+        helm[option] = [
+            parameter for parameter in named if helm_keys.parse(parameter["name"])[0] not in values
+        ]
     inline = helm.get("valuesObject") or documents.first_map(helm.pop("values", ""), "values")
     helm["valuesObject"] = inline | values

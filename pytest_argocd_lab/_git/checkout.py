@@ -11,7 +11,7 @@ def describe_checkout(folder: Path) -> Object:
     """Return the repo's name, its commit if it has one, and whether the work tree differs."""
     if not (root := repository_around(folder)):
         return {"name": folder.name, "commit": None, "edited": False}
-    settings = [word for each in users_settings.line_endings(root) for word in ("-c", each)]
+    settings = [word for path in users_settings.line_endings(root) for word in ("-c", path)]
 
     def ask(*args: str) -> str:
         command = ["git", *settings, "--no-optional-locks", *args]  # or `status` writes the index

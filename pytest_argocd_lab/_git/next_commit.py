@@ -46,10 +46,10 @@ class Deviation:
         )
 
         def feed(settings: list[str], args: list[str], entries: list[str]) -> None:
-            options = [word for each in AS_ARGO_CD_CHECKS_OUT + settings for word in ("-c", each)]
+            options = [word for path in AS_ARGO_CD_CHECKS_OUT + settings for word in ("-c", path)]
             with tempfile.TemporaryFile(dir=own) as file:
                 file.write(
-                    "".join(f"{each}\0" for each in entries).encode(errors="surrogateescape")
+                    "".join(f"{entry}\0" for entry in entries).encode(errors="surrogateescape")
                 )
                 file.seek(0)
                 git.execute(["git", *options, *args], istream=file)
@@ -73,7 +73,7 @@ def deviations(folder: Path) -> Iterator[Deviation]:
         return
     git = IsolatedGit(top)
     tagged = [
-        each.split(" ", 1) for each in git.ls_files("-z", "-t", "--stage").split("\0") if each
+        item.split(" ", 1) for item in git.ls_files("-z", "-t", "--stage").split("\0") if item
     ]
     left_out = []
     for tag, entry in tagged:

@@ -39,7 +39,7 @@ def files_of_repository(root: Path, path: str = ".", also_ignored: str = os.devn
             names.append(name)
         elif (root / name / ".git").exists():
             inner = files_of_repository(root / name, ".", also_ignored)
-            names += [f"{name}/{each}" for each in inner]
+            names += [f"{name}/{file}" for file in inner]
     return names
 
 

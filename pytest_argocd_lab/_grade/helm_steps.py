@@ -79,7 +79,10 @@ def value_by_layer(work: Work, key: str) -> dict[str, str]:
         "chart": git.document("main", "charts/web/values.yaml"),
         "valueFiles": git.document("main", "charts/web/values-prod.yaml"),
         "valuesObject": helm.get("valuesObject"),
-        "parameters": {each.get("name"): each.get("value") for each in helm.get("parameters", [])},
+        "parameters": {
+            parameter.get("name"): parameter.get("value")
+            for parameter in helm.get("parameters", [])
+        },
     }
     return {name: str(dig(holder, key)) for name, holder in holders.items()}
 

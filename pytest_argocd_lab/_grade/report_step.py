@@ -46,7 +46,7 @@ def report(files: Evidence, work: Work) -> None:
     app = work.app("src-waves")
     git, went_live = (
         work.history(app),
-        [each["revision"] for each in dig(app, "status", "history", default=[])],
+        [entry["revision"] for entry in dig(app, "status", "history", default=[])],
     )
     broken = [sha for sha in git.commits("waves") if breaks_the_hook(git, sha)]
     require(broken, "No commit on main broke the hook, so hook_blocked_sync has nothing behind it.")

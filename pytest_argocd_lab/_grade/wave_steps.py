@@ -82,9 +82,9 @@ def failed_hook(files: Evidence, work: Work) -> Iterator[str]:
     )
     check_settled(app)
     earlier = [
-        each["revision"]
-        for each in dig(app, "status", "history", default=[])
-        if _mode(git, each["revision"]) != "green"
+        entry["revision"]
+        for entry in dig(app, "status", "history", default=[])
+        if _mode(git, entry["revision"]) != "green"
     ]
     before = _mode(git, earlier[-1]) if earlier else _mode(git, f"{sha}^")
     require(

@@ -106,7 +106,7 @@ def value_files(spec: Object, source: Object) -> list[tuple[Object, str]]:
     entries = dig(source, "helm", "valueFiles")
     for entry in map(str, entries if isinstance(entries, list) else []):
         ref, _, rest = entry.removeprefix("$").partition("/")
-        holder = next((each for each in sources(spec) if each.get("ref") == ref), None)
+        holder = next((source for source in sources(spec) if source.get("ref") == ref), None)
         if entry.startswith("$") and holder:
             files.append((holder, rest))
         elif "://" not in entry:

@@ -87,7 +87,7 @@ class AppChange:
     @property
     def losses(self) -> tuple[Finding, ...]:
         """The findings that data is destroyed."""
-        return tuple(each for each in self.findings if each.stage == Stage.PRUNE)
+        return tuple(finding for finding in self.findings if finding.stage == Stage.PRUNE)
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,9 @@ class Comparison:
     @property
     def exit_status(self) -> int:
         every = (*self.apps, *self.sets)
-        hides_an_app = any(each.may_hide_an_app for each in self.skipped)
-        if hides_an_app or not all(each.is_compared for each in every):
+        hides_an_app = any(skipped.may_hide_an_app for skipped in self.skipped)
+        if hides_an_app or not all(change.is_compared for change in every):
             return 2
-        return int(bool(self.announced) or any(each.change != Change.UNCHANGED for each in every))
+        return int(
+            bool(self.announced) or any(change.change != Change.UNCHANGED for change in every)
+        )

@@ -68,12 +68,14 @@ S = TypeVar("S", Finding, NotJudged, Note)
 
 def only(kind: type[S], statements: Iterable[Statement]) -> tuple[S, ...]:
     """Return the statements of one kind, each once."""
-    return tuple(dict.fromkeys(each for each in statements if isinstance(each, kind)))
+    return tuple(
+        dict.fromkeys(statement for statement in statements if isinstance(statement, kind))
+    )
 
 
 def findings_by_stage(statements: Iterable[Statement]) -> tuple[Finding, ...]:
     order = list(Stage)
-    return tuple(sorted(only(Finding, statements), key=lambda each: order.index(each.stage)))
+    return tuple(sorted(only(Finding, statements), key=lambda item: order.index(item.stage)))
 
 
 def with_text(statement: Statement, change: Callable[[str], str]) -> Statement:

@@ -44,7 +44,5 @@ class Observed:
 
     def manifest(self, key: ResourceKey) -> Object | None:
         """Return the rendered manifest of a resource, which may leave its namespace open."""
-        keyed = (
-            (ResourceKey.of(each, self.cluster, key.namespace), each) for each in self.manifests
-        )
-        return next((each for own, each in keyed if own == key), None)
+        keyed = ((ResourceKey.of(obj, self.cluster, key.namespace), obj) for obj in self.manifests)
+        return next((item for own, item in keyed if own == key), None)

@@ -54,7 +54,7 @@ def failing_probe(pods: Sequence[Object], warnings: Sequence[Object]) -> str | N
     """Return what the kubelet says of a pod that is not ready. It may still become so."""
     unready = [pod for pod in pods if condition(pod, "Ready").get("status") != "True"]
     uids = {pod["metadata"]["uid"] for pod in unready}
-    events = [each for each in warnings if each["involvedObject"].get("uid") in uids]
+    events = [event for event in warnings if event["involvedObject"].get("uid") in uids]
     return next((e["message"] for e in reversed(events) if e["reason"] == "Unhealthy"), None)
 
 

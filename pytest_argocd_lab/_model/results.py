@@ -63,10 +63,10 @@ class Run:
 
     @property
     def ok(self) -> bool:
-        hides_an_app = any(each.may_hide_an_app for each in self.skipped)
+        hides_an_app = any(skipped.may_hide_an_app for skipped in self.skipped)
         return (
-            all(each.ok for each in self.apps)
-            and all(each.ok for each in self.sets)
+            all(app.ok for app in self.apps)
+            and all(app_set.ok for app_set in self.sets)
             and not hides_an_app
         )
 

@@ -31,7 +31,10 @@ def as_text(report: AppReport) -> str:
     parts = {
         "findings": list(map(finding_text, report.findings)),
         "not judged": list(map(not_judged_text, report.not_judged)),
-        "differences": [f"{each.resource.label}: {describe(each)}" for each in report.differences],
+        "differences": [
+            f"{difference.resource.label}: {describe(difference)}"
+            for difference in report.differences
+        ],
         "timeline": _timeline_lines(list(report.timeline)),
         "warning events": [event[:200] for event in report.events[-3:]],
     }

@@ -45,16 +45,19 @@ class SinceBaseline:
         blocks = [f"### {self.headline}"]
         if self.answers:
             rows = [["lesson", "test", "what", "before", "now", "run", "baseline"]]
-            for each in self.answers:
-                what = [each.observed or "its outcome", *map(each.shown, (each.before, each.after))]
-                rows.append([each.lesson, each.test, *what, each.run, each.baseline])
+            for answer in self.answers:
+                what = [
+                    answer.observed or "its outcome",
+                    *map(answer.shown, (answer.before, answer.after)),
+                ]
+                rows.append([answer.lesson, answer.test, *what, answer.run, answer.baseline])
             blocks.append(markdown_table(rows))
         notes = "\n".join(f"- {escaped(note)}" for note in self.notes)
         return "\n\n".join(filter(None, [*blocks, notes]))
 
     def data(self) -> Object:
         keys = {"before": "from", "after": "to"}
-        changed = [{keys.get(k, k): v for k, v in vars(each).items()} for each in self.answers]
+        changed = [{keys.get(k, k): v for k, v in vars(answer).items()} for answer in self.answers]
         return {"changed": changed, "notes": list(self.notes)}
 
 
@@ -77,7 +80,7 @@ def compare(grid: Grid, baseline: Grid) -> SinceBaseline:
             for these, those, text in ((new, old, "new"), (old, new, "no longer run")):
                 if names := [name[1] for name in these if name not in those]:
                     notes.append(f"On {title(run)}, {text} since {title(earlier)}: {some(names)}.")
-    answers.sort(key=lambda each: each.observed is not None)  # outcomes first
+    answers.sort(key=lambda item: item.observed is not None)  # outcomes first
     return SinceBaseline(tuple(answers), tuple(notes))
 
 
@@ -95,7 +98,9 @@ def _counterpart(run: Object, earlier: list[Object]) -> Object | None:
         nearness = [part * (1 if is_older else -1) for part in (own.major, own.minor, own.patch)]
         return own == version, own.line == version.line, is_older, nearness, same
 
-    usable = (each for each in earlier if each["backend"] == run["backend"] and each["tests"])
+    usable = (
+        answer for answer in earlier if answer["backend"] == run["backend"] and answer["tests"]
+    )
     return max(usable, key=likeness, default=None)
 
 
@@ -108,8 +113,8 @@ def _differences(old: Object, new: Object) -> Iterator[tuple[str | None, Any, An
     if not has_one_outcome:
         yield None, old["outcome"], new["outcome"]
     for name in old["observed"] | new["observed"]:
-        before, after = (each["observed"].get(name, _NOT_OBSERVED) for each in (old, new))
+        before, after = (side["observed"].get(name, _NOT_OBSERVED) for side in (old, new))
         is_cut_short = _NOT_OBSERVED in (before, after) and not has_one_outcome
-        texts = {json.dumps(each, sort_keys=True) for each in (before, after)}  # 1 is not true
+        texts = {json.dumps(side, sort_keys=True) for side in (before, after)}  # 1 is not true
         if len(texts) > 1 and not is_cut_short:
             yield name, before, after

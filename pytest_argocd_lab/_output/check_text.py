@@ -20,12 +20,13 @@ def run_text(run: Run) -> str:
     results: list[Result] = [*run.sets, *_checked(run)]
     names = _names(results)
     entries = {
-        id(each): _entries(each, shows_rewrites=len(_checked(run)) <= _FEW) for each in results
+        id(result): _entries(result, shows_rewrites=len(_checked(run)) <= _FEW)
+        for result in results
     }
     hit = defaultdict(list)
-    for each in results:
-        for entry in entries[id(each)]:
-            hit[entry].append(each)
+    for member in results:
+        for entry in entries[id(member)]:
+            hit[entry].append(member)
     shared = {
         entry: own
         for entry, own in hit.items()
@@ -38,27 +39,29 @@ def run_text(run: Run) -> str:
 
     def groups(needs_attention: bool) -> list[str]:
         return [
-            _indented(f"{len(own)} {_noun(own)}: {some(names[id(each)] for each in own)}", [entry])
+            _indented(
+                f"{len(own)} {_noun(own)}: {some(names[id(result)] for result in own)}", [entry]
+            )
             for entry, own in shared.items()
-            if all(not each.ok for each in own) == needs_attention
+            if all(not result.ok for result in own) == needs_attention
         ]
 
     sections = [
         "\n".join(_summary(run)),
         "\n".join(
-            f"left out: {each.location}: {each.reason}"
-            for each in run.skipped
-            if not each.may_hide_an_app
+            f"left out: {skipped.location}: {skipped.reason}"
+            for skipped in run.skipped
+            if not skipped.may_hide_an_app
         ),
-        "\n".join(block(each) for each in results if each.ok),
+        "\n".join(block(result) for result in results if result.ok),
         *groups(needs_attention=False),
         *groups(needs_attention=True),
         *(
-            _indented(f"{each.location}: NOT CHECKED", [each.reason])
-            for each in run.skipped
-            if each.may_hide_an_app
+            _indented(f"{skipped.location}: NOT CHECKED", [skipped.reason])
+            for skipped in run.skipped
+            if skipped.may_hide_an_app
         ),
-        "\n".join(block(each) for each in results if not each.ok),
+        "\n".join(block(result) for result in results if not result.ok),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -70,13 +73,13 @@ def run_review(run: Run) -> Review:
     names = _names(results)
     entries = [
         Entry(
-            names[id(each)],
-            _verdict(each),
-            Outcome.PASSED if each.ok else Outcome.FAILED if each.findings else Outcome.UNKNOWN,
-            "\n".join(_entries(each, shows_rewrites=False)),
-            findings=each.findings,
+            names[id(result)],
+            _verdict(result),
+            Outcome.PASSED if result.ok else Outcome.FAILED if result.findings else Outcome.UNKNOWN,
+            "\n".join(_entries(result, shows_rewrites=False)),
+            findings=result.findings,
         )
-        for each in results
+        for result in results
     ]
     return Review("check", tuple(_summary(run)), (*unread_files(run.skipped), *entries))
 
@@ -95,8 +98,8 @@ def _summary(run: Run) -> list[str]:
     parts = [f"{sum(app.ok for app in checked)} of {len(checked)} ok"]
     parts += [f"{count} {title}" for title, count in counts.items() if count]
     if run.sets:
-        parts.append(f"{sum(each.ok for each in run.sets)} of {len(run.sets)} sets ok")
-    if unchecked := sum(each.may_hide_an_app for each in run.skipped):
+        parts.append(f"{sum(app_set.ok for app_set in run.sets)} of {len(run.sets)} sets ok")
+    if unchecked := sum(skipped.may_hide_an_app for skipped in run.skipped):
         parts.append(f"{unchecked} file{'s' * (unchecked > 1)} not checked")
     lines = [f"{', '.join(parts)}, with {headline(vars(run.lab))}", *run.lab.notices, *run.notices]
     if run.shard:
@@ -108,7 +111,7 @@ def _summary(run: Run) -> list[str]:
 
 
 def _names(results: list[Result]) -> dict[int, str]:
-    keys = [("set " * isinstance(each, SetResult), each.key) for each in results]
+    keys = [("set " * isinstance(result, SetResult), result.key) for result in results]
     return dict(zip(map(id, results), distinct_names(keys), strict=True))
 
 
@@ -123,23 +126,23 @@ def _verdict(result: Result) -> str:
 def _entries(result: Result, shows_rewrites: bool) -> list[str]:
     rewrites = result.rewrites if shows_rewrites and isinstance(result, AppResult) else ()
     by_reason: dict[str, list[str]] = defaultdict(list)
-    for each in result.not_judged:
-        by_reason[each.reason] += [each.resource.label] if each.resource else []
+    for statement in result.not_judged:
+        by_reason[statement.reason] += [statement.resource.label] if statement.resource else []
     entries = [
-        *(f"rewrote {_rewrite_text(each)}" for each in rewrites),
-        *(f"note: {note_text(each)}" for each in result.notes),
+        *(f"rewrote {_rewrite_text(rewrite)}" for rewrite in rewrites),
+        *(f"note: {note_text(note)}" for note in result.notes),
         *(
             f"not judged: {': '.join(filter(None, [some(own), reason]))}"
             for reason, own in by_reason.items()
         ),
-        *(f"ignored: [{each.stage}] {_label(each, result)}".rstrip() for each in result.ignored),
-        *(finding_text(each, _label(each, result)) for each in result.findings),
+        *(f"ignored: [{item.stage}] {_label(item, result)}".rstrip() for item in result.ignored),
+        *(finding_text(finding, _label(finding, result)) for finding in result.findings),
     ]
     return list(dict.fromkeys(entries))
 
 
 def _noun(results: list[Result]) -> str:
-    return "sets" if all(isinstance(each, SetResult) for each in results) else "apps"
+    return "sets" if all(isinstance(result, SetResult) for result in results) else "apps"
 
 
 def _indented(head: str, entries: list[str]) -> str:
@@ -151,7 +154,7 @@ def _label(finding: Finding, app: Result) -> str:
     if not (key := finding.resource):
         return ""
     manifests = app.manifests if isinstance(app, AppResult) else ()
-    names = [(each["kind"], each.get("metadata", {}).get("name")) for each in manifests]
+    names = [(obj["kind"], obj.get("metadata", {}).get("name")) for obj in manifests]
     is_ambiguous = names.count((key.kind, key.name)) > 1 and key.namespace
     return f"{key.label} in {key.namespace}" if is_ambiguous else key.label
 

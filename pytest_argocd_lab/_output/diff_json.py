@@ -27,8 +27,13 @@ def diff_data(comparison: Comparison) -> Object:
     if earlier:
         data["upgraded_from"] = {"argocd_version": earlier.argocd_version, "tools": earlier.tools}
         data["announced"] = [
-            {"since": each.since, **place(each.location), "message": each.message, "fix": each.fix}
-            for each in comparison.announced
+            {
+                "since": change.since,
+                **place(change.location),
+                "message": change.message,
+                "fix": change.fix,
+            }
+            for change in comparison.announced
         ]
     return data
 

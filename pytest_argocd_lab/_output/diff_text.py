@@ -23,7 +23,9 @@ def diff_text(comparison: Comparison) -> str:
 
 
 def diff_review(comparison: Comparison) -> Review:
-    named = [("", app) for app in comparison.apps] + [("set ", each) for each in comparison.sets]
+    named = [("", app) for app in comparison.apps] + [
+        ("set ", app_set) for app_set in comparison.sets
+    ]
     named.sort(key=lambda pair: _urgency(pair[1]))
     names = distinct_names([(prefix, app.key) for prefix, app in named])
     losing: list[Entry] = []
@@ -34,7 +36,7 @@ def diff_review(comparison: Comparison) -> Review:
             hit[effect].append(name)
     shared = {effect: own for effect, own in hit.items() if len(own) >= _GROUP}
     for name, (_, app) in zip(names, named, strict=True):
-        app = replace(app, effects=tuple(each for each in app.effects if each not in shared))
+        app = replace(app, effects=tuple(effect for effect in app.effects if effect not in shared))
         (losing if app.losses else others).append(_entry(name, app))
     groups = [
         Entry(f"{len(own)} apps", some(own), Outcome.FAILED, _effect_text(effect))
@@ -72,8 +74,8 @@ def _entry(name: str, app: AppChange) -> Entry:
     details = [
         *map(finding_text, app.findings),
         *map(_effect_text, app.effects),
-        *(f"not judged: {not_judged_text(each)}" for each in app.not_judged),
-        *(f"note: {note_text(each)}" for each in app.notes),
+        *(f"not judged: {not_judged_text(statement)}" for statement in app.not_judged),
+        *(f"note: {note_text(note)}" for note in app.notes),
     ]
     return Entry(
         name,

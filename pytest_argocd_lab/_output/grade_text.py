@@ -10,7 +10,7 @@ def grade_text(result: Object) -> str:
         if step["passed"] or step["attempted"]:
             details = filter(None, [step["problem"], *step["notes"]])
             lines += [head + ("passed" if step["passed"] else "NOT PASSED")]
-            lines += [f"   {each}" for each in details]
+            lines += [f"   {line}" for line in details]
         else:
             lines.append(f"{head}not attempted")
     lines.append(f"{sum(step['passed'] for step in steps)} of {len(steps)} steps passed")

@@ -32,16 +32,16 @@ class Cell:
     def text(self) -> str:
         counts = Counter(test["outcome"] for test in self.tests)
         parts = [
-            f"{counts[each]} {each}"
-            for each in ("failed", "error", "passed", "skipped")
-            if counts[each]
+            f"{counts[outcome]} {outcome}"
+            for outcome in ("failed", "error", "passed", "skipped")
+            if counts[outcome]
         ]
         return ", ".join(parts) or {"error": "error", "absent": "not run"}[self.state]
 
 
 class Grid:
     def __init__(self, results: list[Object]) -> None:
-        self.runs = sorted((each for each in results if "tests" in each), key=_order)
+        self.runs = sorted((run for run in results if "tests" in run), key=_order)
         lessons = dict.fromkeys(test["lesson"] for run in self.runs for test in run["tests"])
         self.rows = {
             lesson: [

@@ -9,7 +9,7 @@ _ELEMENTS = {Outcome.PASSED: "system-out", Outcome.FAILED: "failure", Outcome.UN
 
 
 def junit(review: Review) -> str:
-    name, outcomes = f"argocd-lab {review.command}", [each.outcome for each in review.entries]
+    name, outcomes = f"argocd-lab {review.command}", [entry.outcome for entry in review.entries]
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
         root,

@@ -24,14 +24,14 @@ def markdown(review: Review) -> str:
         _fenced(_cut(printable("\n".join(review.summary)), 4000)),
     ]
     entries = [
-        replace(each, details=printable(each.details), diff=printable(each.diff))
-        for each in review.entries
-        if each.outcome != Outcome.PASSED or each.details
+        replace(entry, details=printable(entry.details), diff=printable(entry.diff))
+        for entry in review.entries
+        if entry.outcome != Outcome.PASSED or entry.details
     ]
     room = LIMIT - _RESERVE - _size(*head)
     allowance = LIMIT
     while True:
-        blocks = [_block(each, allowance, len(entries) <= _OPEN) for each in entries]
+        blocks = [_block(entry, allowance, len(entries) <= _OPEN) for entry in entries]
         if _size(*blocks) <= room or allowance <= _LEAST:
             break
         allowance = allowance * 3 // 4

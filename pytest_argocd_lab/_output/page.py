@@ -46,8 +46,8 @@ def write(results: list[Object], path: Path, since: SinceBaseline | None = None)
 
 def _content(results: list[Object]) -> Object:
     grid = grids.Grid(results)
-    checks = [each for each in results if "apps" in each and "from" not in each]
-    diffs = [each for each in results if "from" in each]
+    checks = [run for run in results if "apps" in run and "from" not in run]
+    diffs = [run for run in results if "from" in run]
     tests = [(run, test) for run in grid.runs for test in run["tests"]]
     explained = {
         json.dumps(e, sort_keys=True): (test, e) for _, test in tests for e in test["explanations"]
@@ -70,16 +70,16 @@ def _content(results: list[Object]) -> Object:
         "shell_functions": lesson_page.SHELL_FUNCTIONS.read_text(encoding="utf-8"),
         "explained": list(explained.values()),
         "featured": max(
-            reversed(synced), key=lambda each: _richness(each[2]["timeline"]), default=None
+            reversed(synced), key=lambda item: _richness(item[2]["timeline"]), default=None
         ),
         "simulated": [
             sorted(
                 {
-                    *each.get("simulated", []),
-                    *(i for t in each.get("tests", []) for i in t["simulated"]),
+                    *run.get("simulated", []),
+                    *(i for t in run.get("tests", []) for i in t["simulated"]),
                 }
             )
-            for each in grid.runs + checks + diffs
+            for run in grid.runs + checks + diffs
         ],
     }
 
@@ -94,11 +94,11 @@ def _by_urgency(changes: list[Object]) -> list[Object]:
 def _tally(diff: Object) -> list[tuple[str, str]]:
     """Return the marks at the top of a diff's page. They are green only for exit status 0."""
     every = [*diff["apps"], *diff["sets"]]
-    unknown = [not each["compared"] for each in every] + [not e["ok"] for e in diff["skipped"]]
+    unknown = [not run["compared"] for run in every] + [not e["ok"] for e in diff["skipped"]]
     counts = {
         ("failed", "destroying data"): sum(map(_destroys_data, every)),
         ("error", "not compared"): sum(unknown),
-        ("changed", "changed"): sum(each["change"] not in (None, "unchanged") for each in every),
+        ("changed", "changed"): sum(run["change"] not in (None, "unchanged") for run in every),
         ("changed", "announced"): len(diff.get("announced", ())),
     }
     marks = [(state, f"{count} {text}") for (state, text), count in counts.items() if count]

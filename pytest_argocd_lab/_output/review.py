@@ -35,7 +35,7 @@ class Review:
 
 def unread_files(skipped: Iterable[Skipped]) -> list[Entry]:
     return [
-        Entry(str(each.location), "NOT CHECKED", Outcome.UNKNOWN, each.reason)
-        for each in skipped
-        if each.may_hide_an_app
+        Entry(str(file.location), "NOT CHECKED", Outcome.UNKNOWN, file.reason)
+        for file in skipped
+        if file.may_hide_an_app
     ]

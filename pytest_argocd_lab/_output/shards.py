@@ -10,32 +10,34 @@ from .._model.record import headline
 def merged(results: list[Object]) -> list[Object]:
     """Return the results with one in place of all shards of a check, which must all be there."""
     by_version = defaultdict(list)  # a matrix may run each shard on several
-    for each in (each for each in results if each.get("shard")):
-        by_version[headline(each)].append(each)
-    return [each for each in results if not each.get("shard")] + [*map(_whole, by_version.values())]
+    for document in (run for run in results if run.get("shard")):
+        by_version[headline(document)].append(document)
+    return [run for run in results if not run.get("shard")] + [*map(_whole, by_version.values())]
 
 
 def verdict_text(check: Object) -> str:
-    checked = [each for each in (*check["sets"], *check["apps"]) if not each.get("unchanged")]
+    checked = [entry for entry in (*check["sets"], *check["apps"]) if not entry.get("unchanged")]
     lines = [
-        f"{'ok' if check['ok'] else 'NOT OK'}: {sum(each['ok'] for each in checked)} of "
+        f"{'ok' if check['ok'] else 'NOT OK'}: {sum(run['ok'] for run in checked)} of "
         f"{len(checked)} ok in {check['shards']} shards, with {headline(check)}"
     ]
     lines += [f"{e['file']}: NOT CHECKED\n  {e['reason']}" for e in check["skipped"] if not e["ok"]]
-    for each in (each for each in checked if not each["ok"]):
-        lines.append(f"{each['name']}: {'NOT OK' if each['findings'] else 'NOT JUDGED'}")
-        lines += [f"  [{finding['stage']}] {finding['message']}" for finding in each["findings"]]
-        lines += [f"  not judged: {doubt['reason']}" for doubt in each["not_judged"]]
+    for document in (run for run in checked if not run["ok"]):
+        lines.append(f"{document['name']}: {'NOT OK' if document['findings'] else 'NOT JUDGED'}")
+        lines += [
+            f"  [{finding['stage']}] {finding['message']}" for finding in document["findings"]
+        ]
+        lines += [f"  not judged: {doubt['reason']}" for doubt in document["not_judged"]]
     return "\n".join(lines)
 
 
 def _whole(shards: list[Object]) -> Object:
-    if len({(each["shard"]["count"], each["shard"]["digest"]) for each in shards}) > 1:
+    if len({(run["shard"]["count"], run["shard"]["digest"]) for run in shards}) > 1:
         raise LabError(
             "The shards did not split the same work. Run all on one commit, with the same flags "
             "and the same N, and give `report` no results of another run."
         )
-    count, seen = shards[0]["shard"]["count"], Counter(each["shard"]["index"] for each in shards)
+    count, seen = shards[0]["shard"]["count"], Counter(run["shard"]["index"] for run in shards)
     for index in range(1, count + 1):
         if not seen[index]:
             raise LabError(
@@ -44,15 +46,15 @@ def _whole(shards: list[Object]) -> Object:
             )
         if seen[index] > 1:
             raise LabError(f"The shard {index}/{count} is there {seen[index]} times. Keep one.")
-    shards.sort(key=lambda each: each["shard"]["index"])
+    shards.sort(key=lambda item: item["shard"]["index"])
     return {
         **shards[0],
         **{
-            key: [item for each in shards for item in each[key]]
+            key: [item for run in shards for item in run[key]]
             for key in ("apps", "sets", "skipped")
         },
-        "simulated": sorted({image for each in shards for image in each["simulated"]}),
-        "ok": all(each["ok"] for each in shards),
+        "simulated": sorted({image for run in shards for image in run["simulated"]}),
+        "ok": all(run["ok"] for run in shards),
         "shard": None,
         "shards": count,
     }

@@ -74,9 +74,9 @@ def _report(handle: Handle, masker: Masker, in_depth: bool) -> AppReport:
     statements = diagnose_app(handle, app, masker)
     events = [
         masker.text(
-            f"{application.label(each['involvedObject'])}: {each['reason']}: {each['message']}"
+            f"{application.label(event['involvedObject'])}: {event['reason']}: {event['message']}"
         )
-        for each in warnings(handle, handle.namespace)
+        for event in warnings(handle, handle.namespace)
     ]
     return replace(
         report,

@@ -37,7 +37,7 @@ def argocd_cm(item: pytest.Item) -> dict[str, str]:
     __tracebackhide__ = True
     marker = item.get_closest_marker("argocd_cm")
     match marker.args if marker else [{}]:
-        case [dict(data)] if all(isinstance(each, str) for each in (*data, *data.values())):
+        case [dict(data)] if all(isinstance(item, str) for item in (*data, *data.values())):
             return data
     pytest.fail('Write the marker like argocd_cm({"key": "text"}).', pytrace=False)
 
@@ -73,7 +73,9 @@ def note_secrets(lab: Lab) -> None:
     from .._state import saved_logs
 
     workspace = lab._workspace
-    apps = [app for each in lab._handles for app in (each.created, each.history.latest) if app]
+    apps = [
+        app for handle in lab._handles for app in (handle.created, handle.history.latest) if app
+    ]
     with suppress(LabError):  # the lab is down
         known, suspected = secrets_of(workspace, apps)
         saved_logs.note_secrets(

@@ -47,8 +47,8 @@ def inputs_of(sources: list[Object]) -> dict[Input, list[str | int | float]]:
 
 def unreadable_texts(sources: list[Object]) -> list[str]:
     """Return each `helm.values` that is no YAML map, and so has no keys to tell apart."""
-    broken = (each for each in sources if not _parsed_values(each))
-    return [str(text) for each in broken if (text := dig(each, _HELM, "values"))]
+    broken = (source for source in sources if not _parsed_values(source))
+    return [str(text) for item in broken if (text := dig(item, _HELM, "values"))]
 
 
 def with_altered(sources: list[Object], inputs: Collection[Input]) -> list[Object]:
@@ -109,4 +109,6 @@ def _altered(value: Any) -> Any:
 
 
 _ALPHABETS = ("abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXYZ", "123456789")
-_SHIFT = str.maketrans("".join(_ALPHABETS), "".join(each[1:] + each[0] for each in _ALPHABETS))
+_SHIFT = str.maketrans(
+    "".join(_ALPHABETS), "".join(letters[1:] + letters[0] for letters in _ALPHABETS)
+)

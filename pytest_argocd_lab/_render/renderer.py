@@ -83,7 +83,7 @@ def side_by_side(
 
     `tell` gets the counts, and the name of the one that is awaited.
     """
-    turns = {name(each): threading.Lock() for each in items}
+    turns = {name(item): threading.Lock() for item in items}
 
     def in_turn(item: T) -> R:
         with turns[name(item)]:

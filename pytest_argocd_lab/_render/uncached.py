@@ -39,7 +39,7 @@ def _cached(lab: Connection, name: str) -> list[Object]:
         entries = [json.loads(cache.get(key)) for key in _keys(cache, name)]
     if not entries:
         raise _unreadable(lab)
-    of_sources = [dig(each, "manifestResponse", "manifests", default=[]) for each in entries]
+    of_sources = [dig(entry, "manifestResponse", "manifests", default=[]) for entry in entries]
     texts = [text for own in sorted(of_sources) for text in own]  # the keys come in any order
     return [obj for text in texts if (obj := documents.parse_rendered(text, name))]
 

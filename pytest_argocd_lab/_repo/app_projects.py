@@ -24,23 +24,27 @@ def projects_of(
 
     One that an app renders beats one that is checked, then --apply, then one elsewhere in the repo.
     """
-    roots = [each.app.declared.file for each in apps if each.app.declared and not each.app.depth]
+    roots = [
+        rendered.app.declared.file
+        for rendered in apps
+        if rendered.app.declared and not rendered.app.depth
+    ]
 
     def nearness(project: Declared) -> tuple[bool, bool, int]:
         folder = posixpath.dirname(project.file) or "."
         is_own = bool(instance.folder) and is_within(project.file, instance.folder)
         return is_own, any(is_within(root, folder) for root in roots), project.file.count("/")
 
-    elsewhere = [each.manifest for each in _projects_among(tree.elsewhere)]
+    elsewhere = [declared.manifest for declared in _projects_among(tree.elsewhere)]
     names = Counter(map(_name, elsewhere))
     given = [
         *(obj for obj in elsewhere if names[_name(obj)] == 1),
         *applied,
-        *(each.manifest for each in sorted(_projects_among(tree.objects), key=nearness)),
+        *(declared.manifest for declared in sorted(_projects_among(tree.objects), key=nearness)),
         *bootstrapped,
     ]
     own = [obj for obj in given if dig(obj, "metadata", "namespace") in (None, instance.namespace)]
-    own += [obj for each in apps for obj in each.manifests or ()]
+    own += [obj for rendered in apps for obj in rendered.manifests or ()]
     return {
         name: obj
         for obj in own
@@ -66,7 +70,7 @@ def rivals(app: AppSpec, projects: dict[str, Object], tree: Tree) -> Iterator[No
 
 
 def _projects_among(objects: Sequence[Declared]) -> list[Declared]:
-    return [each for each in objects if is_argo(each.manifest, "AppProject")]
+    return [declared for declared in objects if is_argo(declared.manifest, "AppProject")]
 
 
 def _name(obj: Object) -> str:

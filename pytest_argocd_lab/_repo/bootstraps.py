@@ -24,35 +24,49 @@ def sort_out(tree: Tree, files: Files, scope: Collection[str], named: Collection
     """
     kustomizations = [name for name in scope if posixpath.basename(name) in KUSTOMIZATIONS]
     included = {
-        each: list(files.included_by(posixpath.dirname(each) or ".")) for each in kustomizations
+        kustomization: list(files.included_by(posixpath.dirname(kustomization) or "."))
+        for kustomization in kustomizations
     }
-    patches = {path: each for each in kustomizations for path in files.named_by(each, *_PATCHES)}
+    patches = {
+        path: kustomization
+        for kustomization in kustomizations
+        for path in files.named_by(kustomization, *_PATCHES)
+    }
     inner = {name for own in included.values() for name in own[1:]}
     overlays = [
-        Bootstrap(posixpath.dirname(each) or ".", each, raw)
-        for each, own in included.items()
-        if each not in inner
-        and not any(part.manifest.get("kind") == "Component" for part in files.objects(each))
+        Bootstrap(posixpath.dirname(item) or ".", item, raw)
+        for item, own in included.items()
+        if item not in inner
+        and not any(part.manifest.get("kind") == "Component" for part in files.objects(item))
         and (raw := tuple(o for name in own for o in _apps_in(files, name)))
     ]
-    completed = {each.file for overlay in overlays for each in overlay.raw} - {*named}
-    objects, skipped = [], [each for each in tree.skipped if each.location.file not in patches]
-    for each in tree.objects:
-        is_app = is_app_or_set(each.manifest) and each.file not in named
-        if each.file in patches and each.file not in named:
-            reason = f"It is a patch of {patches[each.file]}."
-            skipped += [Skipped(each.location(), reason, may_hide_an_app=False)] * is_app
-        elif is_app and (placeholder := _placeholder(each.manifest)) and each.file not in completed:
+    completed = {declared.file for overlay in overlays for declared in overlay.raw} - {*named}
+    objects, skipped = (
+        [],
+        [skipped for skipped in tree.skipped if skipped.location.file not in patches],
+    )
+    for declared in tree.objects:
+        is_app = is_app_or_set(declared.manifest) and declared.file not in named
+        if declared.file in patches and declared.file not in named:
+            reason = f"It is a patch of {patches[declared.file]}."
+            skipped += [Skipped(declared.location(), reason, may_hide_an_app=False)] * is_app
+        elif (
+            is_app
+            and (placeholder := _placeholder(declared.manifest))
+            and declared.file not in completed
+        ):
             reason = f"It is a template: it holds {placeholder}."
-            skipped.append(Skipped(each.location(), reason, may_hide_an_app=False))
-        elif not (is_app and each.file in completed):
-            objects.append(each)
+            skipped.append(Skipped(declared.location(), reason, may_hide_an_app=False))
+        elif not (is_app and declared.file in completed):
+            objects.append(declared)
     skipped += [
         Skipped(
-            Location(each.location.file), f"It is a patch of {patches[each.location.file]}.", False
+            Location(skipped.location.file),
+            f"It is a patch of {patches[skipped.location.file]}.",
+            False,
         )
-        for each in tree.skipped
-        if each.location.file in patches
+        for skipped in tree.skipped
+        if skipped.location.file in patches
     ]
     bootstraps = (*overlays, *_charts(files, scope))
     return replace(tree, objects=tuple(objects), bootstraps=bootstraps, skipped=tuple(skipped))
@@ -61,7 +75,7 @@ def sort_out(tree: Tree, files: Files, scope: Collection[str], named: Collection
 def _apps_in(files: Files, name: str) -> list[Declared]:
     if "Application" not in files.text(name):
         return []
-    return [each for each in files.objects(name) if is_app_or_set(each.manifest)]
+    return [declared for declared in files.objects(name) if is_app_or_set(declared.manifest)]
 
 
 def _charts(files: Files, scope: Collection[str]) -> list[Bootstrap]:
@@ -100,5 +114,5 @@ def _placeholder(obj: Object) -> str | None:
         keys = ("repoURL", "path", "targetRevision")
         fields += [source.get(key) for source in sources(obj["spec"]) for key in keys]
     return next(
-        (each for each in fields if isinstance(each, str) and PLACEHOLDER.search(each)), None
+        (text for text in fields if isinstance(text, str) and PLACEHOLDER.search(text)), None
     )

@@ -57,16 +57,16 @@ def read_config(root: Path, named: Path | None, checkout: Path | None = None) ->
     except tomllib.TOMLDecodeError as error:
         raise LabError(f"{file} is not valid TOML: {error}. Fix it there.") from None
     _check(data, _KEYS, str(file))
-    for each in data.get("clusters", []):
-        _check(each, _CLUSTER_KEYS, f"[[clusters]] of {file}", required=["name"])
-    for each in data.get("credentials", []):
-        secret = "ssh-key-env" if "ssh-key-env" in each else "password-env"
-        _check(each, _CREDENTIAL_KEYS, f"[[credentials]] of {file}", required=["url", secret])
+    for table in data.get("clusters", []):
+        _check(table, _CLUSTER_KEYS, f"[[clusters]] of {file}", required=["name"])
+    for entry in data.get("credentials", []):
+        secret = "ssh-key-env" if "ssh-key-env" in entry else "password-env"
+        _check(entry, _CREDENTIAL_KEYS, f"[[credentials]] of {file}", required=["url", secret])
     return Config(
         paths=_inside(checkout, data.get("paths", []), file),
         apply=_inside(checkout, data.get("apply", []), file),
         map=mapped_folders(root, data),
-        clusters=tuple(Cluster(**each) for each in data.get("clusters", [])),
+        clusters=tuple(Cluster(**table) for table in data.get("clusters", [])),
         samples=data.get("samples", {}),
         strict=data.get("strict", False),
         argocd_version=data.get("argocd-version"),
@@ -100,11 +100,11 @@ def logins(config: Config) -> tuple[Login, ...]:
 
     return tuple(
         Login(
-            each["url"],
-            value(each, "username-env") or "git",
-            *(value(each, key) for key in ("password-env", "ssh-key-env", "known-hosts-env")),
+            table["url"],
+            value(table, "username-env") or "git",
+            *(value(table, key) for key in ("password-env", "ssh-key-env", "known-hosts-env")),
         )
-        for each in config.credentials
+        for table in config.credentials
     )
 
 
@@ -128,9 +128,9 @@ def _fits(value: Any, shape: str) -> bool:
         return isinstance(value, str if shape == _TEXT else bool)
     if shape in (_TEXTS, _TABLES):
         item = str if shape == _TEXTS else dict
-        return isinstance(value, list) and all(isinstance(each, item) for each in value)
+        return isinstance(value, list) and all(isinstance(inner, item) for inner in value)
     inner = _TEXT if shape == _TABLE else _TABLES
-    return isinstance(value, dict) and all(_fits(each, inner) for each in value.values())
+    return isinstance(value, dict) and all(_fits(item, inner) for item in value.values())
 
 
 def _inside(root: Path, names: list[str], file: Path) -> tuple[Path, ...]:

@@ -46,7 +46,7 @@ def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> 
     found: list[Declared | Skipped] = []
     for name, file in (named | scope).items():
         own = _read(name, file, is_named=name in named) if file.name != "Kustomization" else []
-        if name in named and (faults := [each for each in own if isinstance(each, Skipped)]):
+        if name in named and (faults := [entry for entry in own if isinstance(entry, Skipped)]):
             raise LabError(f"{faults[0].location}: {faults[0].reason}")
         found += own
     found += _absent_submodules(tree, paths, exclude)
@@ -58,8 +58,8 @@ def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> 
     tree = replace(
         tree,
         settings=settings_files.readings(files, manifests),
-        objects=tuple(each for each in found if isinstance(each, Declared)),
-        skipped=tuple(each for each in found if isinstance(each, Skipped)),
+        objects=tuple(entry for entry in found if isinstance(entry, Declared)),
+        skipped=tuple(entry for entry in found if isinstance(entry, Skipped)),
         elsewhere=tuple(_about_argo_cd(tree, files, exclude)),
     )
     return sort_out(tree, files, [name for name in scope if name in files], named)
@@ -73,23 +73,29 @@ def discover_earlier(
     A file outside the repo has no history, and is taken as it is now.
     """
     usable = []
-    for path in (earlier.root / name_in(tree, each / "_").removesuffix("_") for each in paths):
+    for path in (earlier.root / name_in(tree, path / "_").removesuffix("_") for path in paths):
         with suppress(LabError):  # it was not there yet, or the change is what fixes it
             if path.is_relative_to(earlier.root) and (path.is_dir() or discover(earlier, [path])):
                 usable.append(path)
     found = discover(earlier, usable, exclude)
-    outside = [each for each in tree.objects if Path(each.file).is_absolute()]
+    outside = [declared for declared in tree.objects if Path(declared.file).is_absolute()]
     return replace(found, objects=(*found.objects, *outside))
 
 
 def has_apps(tree: Tree) -> bool:
-    return bool(tree.bootstraps) or any(is_app_or_set(each.manifest) for each in tree.objects)
+    return bool(tree.bootstraps) or any(
+        is_app_or_set(declared.manifest) for declared in tree.objects
+    )
 
 
 def refuse_for_lack_of_apps(tree: Tree, paths: Sequence[Path]) -> None:
-    if any(each.may_hide_an_app for each in tree.skipped) or (tree.skipped and not tree.objects):
-        raise LabError("\n".join(f"{each.location}: {each.reason}" for each in tree.skipped))
-    applications_among([each.manifest for each in tree.objects], ", ".join(map(str, paths)))
+    if any(skipped.may_hide_an_app for skipped in tree.skipped) or (
+        tree.skipped and not tree.objects
+    ):
+        raise LabError(
+            "\n".join(f"{skipped.location}: {skipped.reason}" for skipped in tree.skipped)
+        )
+    applications_among([declared.manifest for declared in tree.objects], ", ".join(map(str, paths)))
 
 
 def read_manifests(paths: Sequence[Path]) -> list[Object]:
@@ -120,13 +126,13 @@ def _folder_in(root: Path, folder: Path) -> str:
 def _absent_submodules(
     tree: Tree, paths: Sequence[Path], exclude: Sequence[str]
 ) -> Iterator[Skipped]:
-    folders = [name_in(tree, each / "_")[:-2] or "." for each in paths if each.is_dir()]
+    folders = [name_in(tree, path / "_")[:-2] or "." for path in paths if path.is_dir()]
     reason = (
         "This submodule is not checked out, and may hold apps. Run `git submodule update --init`, "
         "or add it to `exclude` in argocd-lab.toml."
     )
     for name in tree.absent_submodules:
-        if any(is_within(name, each) for each in folders) and not _is_excluded(name, exclude):
+        if any(is_within(name, folder) for folder in folders) and not _is_excluded(name, exclude):
             yield Skipped(Location(name), reason)
 
 
@@ -157,7 +163,7 @@ def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
 
 def _why_no_application(data: Any) -> str | None:
     """Says what keeps something that is nearly an Application, or a set, from being one."""
-    if isinstance(data, list) and any(isinstance(each, dict) and _is_meant(each) for each in data):
+    if isinstance(data, list) and any(isinstance(item, dict) and _is_meant(item) for item in data):
         return "Kubernetes reads no bare list. Use `kind: List` with `items`, or a document each."
     if not isinstance(data, dict) or not _is_meant(data):
         return None
@@ -230,9 +236,11 @@ def objects_in_files_with(
 
 
 def _is_excluded(name: str, exclude: Sequence[str]) -> bool:
-    patterns = [each.removeprefix("./").rstrip("/") for each in exclude]
-    patterns += [each.removeprefix("**/") for each in patterns]
-    return any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns)
+    patterns = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
+    patterns += [pattern.removeprefix("**/") for pattern in patterns]
+    return any(
+        fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*") for pattern in patterns
+    )
 
 
 def _mentions_an_app(file: Path) -> bool:

@@ -45,9 +45,12 @@ _TEMPLATE = """\
 
 
 def first_config(tree: Tree, repository: Repository) -> str:
-    declared = [*tree.objects, *(each for bootstrap in tree.bootstraps for each in bootstrap.raw)]
-    objects = [each.manifest for each in declared]
-    files = [each.file for each in declared if is_app_or_set(each.manifest)]
+    declared = [
+        *tree.objects,
+        *(declared for bootstrap in tree.bootstraps for declared in bootstrap.raw),
+    ]
+    objects = [one.manifest for one in declared]
+    files = [one.file for one in declared if is_app_or_set(one.manifest)]
     sets = [obj for obj in objects if application.is_argo(obj, "ApplicationSet")]
     specs = [
         dig(obj, "spec", default={}) for obj in objects if application.is_argo(obj, "Application")
@@ -59,10 +62,10 @@ def first_config(tree: Tree, repository: Repository) -> str:
         for s in application.sources(spec)
         if application.is_git(s) and "{{" not in s["repoURL"]
     ]
-    own = [each for each in git if address(each["repoURL"]) in repository.remotes]
+    own = [source for source in git if address(source["repoURL"]) in repository.remotes]
     usual = repository.work_tree_revisions(None, [])
-    revisions = {str(each.get("targetRevision", "")) for each in own} - usual
-    others = sorted({each["repoURL"] for each in git if each not in own}) or [
+    revisions = {str(source.get("targetRevision", "")) for source in own} - usual
+    others = sorted({source["repoURL"] for source in git if source not in own}) or [
         "https://git.example.com/team/charts.git"
     ]
     names = sorted(
@@ -71,16 +74,17 @@ def first_config(tree: Tree, repository: Repository) -> str:
     calling = [dig(obj, "metadata", "name") for obj in sets if _calls_out(obj)] or ["previews"]
     return _TEMPLATE.format(
         paths=_list(
-            name.partition("/")[0] for name in [*files, *(each.file for each in tree.bootstraps)]
+            name.partition("/")[0]
+            for name in [*files, *(bootstrap.file for bootstrap in tree.bootstraps)]
         ),
         groups=_list(_groups_without_crd(objects)),
-        revisions=_list(each for each in revisions if repository.branch_ref(each)),
+        revisions=_list(revision for revision in revisions if repository.branch_ref(revision)),
         map="".join(
             f"# {_text(url)} = {_text('../' + address(url).rpartition('/')[2])}\n" for url in others
         ),
         clusters="".join(
             f'# [[clusters]]\n# name = {_text(name)}\n# labels = {{ tier = "prod" }}\n'
-            for name in [each for each in names if "{{" not in each] or ["prod"]
+            for name in [name for name in names if "{{" not in name] or ["prod"]
         ),
         samples="".join(
             f'# {_text(name)} = [{{ number = "7", branch = "feature" }}]\n'
@@ -91,7 +95,8 @@ def first_config(tree: Tree, repository: Repository) -> str:
 
 def _calls_out(app_set: Object) -> bool:
     return any(
-        each.keys() & app_sets.CALLING_OUT for each in app_sets.generators(app_set.get("spec"))
+        generator.keys() & app_sets.CALLING_OUT
+        for generator in app_sets.generators(app_set.get("spec"))
     )
 
 

@@ -45,4 +45,4 @@ def with_those_of(known: Sequence[Cluster], objects: Iterable[Object]) -> tuple[
 
 def known_cluster(app: Object, clusters: Iterable[Cluster]) -> Cluster | None:
     wanted = application.cluster_of(app)
-    return next((each for each in clusters if wanted in (each.name, each.url)), None)
+    return next((cluster for cluster in clusters if wanted in (cluster.name, cluster.url)), None)

@@ -30,7 +30,7 @@ def work_tree_sources(rendered: Rendered) -> list[Object]:
         (s, rendered.source_map.get(application.source_key(s)))
         for s in sources_of(rendered.app.manifest)
     )
-    return [source for source, each in served if each and each.is_work_tree]
+    return [source for source, own in served if own and own.is_work_tree]
 
 
 def locate(files: Files, rendered: Rendered, finding: Finding) -> Location | None:
@@ -55,10 +55,10 @@ def declaration(files: Files, rendered: Rendered, key: ResourceKey) -> Declared 
 
 def declaration_in(files: Files, sources: list[Object], key: ResourceKey) -> Declared | None:
     candidates = [
-        each
+        declared
         for source in sources
         if "path" in source
-        for each in _candidates(files, source, key.kind)
+        for declared in _candidates(files, source, key.kind)
     ]
 
     def name(each: Declared) -> str:
@@ -68,17 +68,19 @@ def declaration_in(files: Files, sources: list[Object], key: ResourceKey) -> Dec
             or ""
         )
 
-    same_name = [each for each in candidates if name(each) == key.name]
+    same_name = [declared for declared in candidates if name(declared) == key.name]
     for fitting in (
         [
-            each
-            for each in same_name
-            if dig(each.manifest, "metadata", "namespace") == key.namespace
+            declared
+            for declared in same_name
+            if dig(declared.manifest, "metadata", "namespace") == key.namespace
         ],
-        [each for each in same_name if not dig(each.manifest, "metadata", "namespace")],
+        [declared for declared in same_name if not dig(declared.manifest, "metadata", "namespace")],
         same_name,
-        [each for each in candidates if name(each) and name(each) in key.name],  # with a prefix
-        [each for each in candidates if not name(each)],
+        [
+            declared for declared in candidates if name(declared) and name(declared) in key.name
+        ],  # with a prefix
+        [declared for declared in candidates if not name(declared)],
     ):
         if fitting:
             return fitting[0] if len(fitting) == 1 else None
@@ -102,7 +104,11 @@ def _candidates(files: Files, source: Object, kind: str) -> Iterator[Declared]:
                 manifest = {"metadata": {"name": fixed.strip("\"' ")}}
                 yield Declared(manifest, name, {(): text.count("\n", 0, match.start()) + 1})
         elif kind in text:
-            yield from (each for each in files.objects(name) if each.manifest.get("kind") == kind)
+            yield from (
+                declared
+                for declared in files.objects(name)
+                if declared.manifest.get("kind") == kind
+            )
 
 
 def _file_named(files: Files, rendered: Rendered, message: str) -> Location | None:
@@ -112,9 +118,13 @@ def _file_named(files: Files, rendered: Rendered, message: str) -> Location | No
         path = match[1].lstrip("/")
         # Helm begins a template's path with the chart's name, whatever its folder is called.
         spellings = [
-            join(folder, each) for folder in folders for each in (path, path.partition("/")[2])
+            join(folder, spelling)
+            for folder in folders
+            for spelling in (path, path.partition("/")[2])
         ]
-        if folders and (name := next((each for each in [*spellings, path] if each in files), None)):
+        if folders and (
+            name := next((spelling for spelling in [*spellings, path] if spelling in files), None)
+        ):
             line = match[2]
             counted = re.search(r"\bline (\d+)", message[match.end() :])
             # Such a number counts from the start of a document, or in a template's output.

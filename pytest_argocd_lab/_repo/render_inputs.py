@@ -90,7 +90,7 @@ class Inputs:
     def _find(self, spec_text: str) -> AppInputs:
         spec = json.loads(spec_text)
         sources = application.sources(spec)
-        own = [each for each in sources if self._is_work_tree(each)]
+        own = [source for source in sources if self._is_work_tree(source)]
         if (
             not sources
             or self._may_have_a_base_here(sources)
@@ -111,7 +111,7 @@ class Inputs:
         kustomizations = (name for name in found if posixpath.basename(name) in KUSTOMIZATIONS)
         if any(self._names_this_repo(self._text(name)) for name in kustomizations):
             return AppInputs()
-        calls_out = any("://" in json.dumps({**each, "repoURL": ""}) for each in sources)
+        calls_out = any("://" in json.dumps({**source, "repoURL": ""}) for source in sources)
         fetches = own != sources or calls_out or any(map(self._fetches, found))
         return AppInputs(frozenset(found), is_readable=not fetches)
 
@@ -153,7 +153,7 @@ class Inputs:
         base, files = posixpath.basename(name), self._files
         if base in KUSTOMIZATIONS:
             named = files.named_by(name, "resources", "bases", "components")
-            if not all(each in files or files.below(each) for each in named):
+            if not all(path in files or files.below(path) for path in named):
                 return True
         signs = (sign for names, sign in _FETCHES.items() if base in names)
         return name.endswith(".tgz") or any(self._has(name, sign) for sign in signs)

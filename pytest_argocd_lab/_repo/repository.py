@@ -61,9 +61,9 @@ class Repository:
             copy = Path(tempfile.mkdtemp(dir=self.temporary)).resolve()
             root = copy / self.root.relative_to(top)
             worktree.copy(self.root, files, root)
-            for each in found:
-                each.write(copy / each.top.relative_to(top), self.temporary)
-                added = (each.top / name for name in each.left_out)
+            for deviation in found:
+                deviation.write(copy / deviation.top.relative_to(top), self.temporary)
+                added = (deviation.top / name for name in deviation.left_out)
                 files += [
                     str(p.relative_to(self.root)) for p in added if p.is_relative_to(self.root)
                 ]
@@ -101,7 +101,9 @@ class Repository:
 
     def reviewed_text(self, name: str, target: str | None) -> str | None:
         """Return a file as `target` or the default branch has it, where a change cannot edit it."""
-        refs = [target] if target else [self.branch_ref(each) for each in self._default_branches]
+        refs = (
+            [target] if target else [self.branch_ref(branch) for branch in self._default_branches]
+        )
         shas = (sha for ref in refs if ref and (sha := self.resolve(ref)))
         return next((self._ask("cat-file", "blob", f"{sha}:{name}") for sha in shas), None)
 
@@ -220,14 +222,14 @@ class Repository:
                         f"The submodule {name} lacks the commit {commit[:7]}, which --from needs. "
                         f"Run `git -C {name} fetch`, with --unshallow if it is shallow."
                     )
-                files += [f"{name}/{each}" for each in self._unpack(inner, commit, target / name)]
+                files += [f"{name}/{file}" for file in self._unpack(inner, commit, target / name)]
         return files
 
     @cached_property
     def absent_submodules(self) -> tuple[str, ...]:
         """The submodules that are not checked out, so that the work tree lacks their files."""
         entries = self._ask("ls-files", "-z", "--stage").split("\0")
-        names = [each.partition("\t")[2] for each in entries if each.startswith(SUBMODULE_MODE)]
+        names = [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE_MODE)]
         return tuple(name for name in names if not (self.root / name / ".git").exists())
 
     def _ask(self, *args: str) -> str:

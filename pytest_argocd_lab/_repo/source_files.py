@@ -49,8 +49,10 @@ class Files:
             parsed = []
             with suppress(LabError):
                 parsed = list(documents.unpacked(documents_in(self.text(name), name)))
-            maps = (each for each in parsed if isinstance(each.data, dict))
-            self._objects[name] = [Declared(each.data, name, each.lines) for each in maps]
+            maps = (document for document in parsed if isinstance(document.data, dict))
+            self._objects[name] = [
+                Declared(document.data, name, document.lines) for document in maps
+            ]
         return self._objects[name]
 
     def tool(self, source: Object) -> str:
@@ -64,7 +66,10 @@ class Files:
         return "kustomize" if self.kustomization(folder_of(source)) else "directory"
 
     def kustomization(self, folder: str) -> str | None:
-        return next((name for each in KUSTOMIZATIONS if (name := join(folder, each)) in self), None)
+        return next(
+            (name for file_name in KUSTOMIZATIONS if (name := join(folder, file_name)) in self),
+            None,
+        )
 
     def manifest_files(self, source: Object) -> list[str]:
         """Return the files whose objects, or templates of objects, a source renders."""
@@ -103,7 +108,7 @@ class Files:
         entries: list[Any] = []
         for declared in self.objects(kustomization):
             lists = (declared.manifest.get(key) for key in keys)
-            entries += [entry for each in lists if isinstance(each, list) for entry in each]
+            entries += [entry for listed in lists if isinstance(listed, list) for entry in listed]
         paths = [entry.get("path") if isinstance(entry, dict) else entry for entry in entries]
         return [join(posixpath.dirname(kustomization), p) for p in paths if isinstance(p, str)]
 
@@ -127,7 +132,7 @@ def _matches(path: str, glob: str) -> bool:
     if not (choice := re.search(r"\{([^{}]*)\}", glob)):
         return fnmatchcase(path, glob)
     head, tail = glob[: choice.start()], glob[choice.end() :]
-    return any(_matches(path, head + each + tail) for each in choice[1].split(","))
+    return any(_matches(path, head + alternative + tail) for alternative in choice[1].split(","))
 
 
 def folder_of(source: Object) -> str:

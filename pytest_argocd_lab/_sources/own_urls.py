@@ -48,7 +48,9 @@ def about_guess(url: str, has_remotes: bool) -> Statement:
 
 def _paths_read(spec: Object, source: Object) -> list[str]:
     files = [
-        pair for each in application.sources(spec) for pair in application.value_files(spec, each)
+        pair
+        for source in application.sources(spec)
+        for pair in application.value_files(spec, source)
     ]
     paths = [str(source.get("path", "")), *(path for holder, path in files if holder is source)]
     paths = [re.split(r"[*{]", path)[0] for path in paths]  # a set's, up to its first variable

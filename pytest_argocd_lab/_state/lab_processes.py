@@ -41,8 +41,8 @@ def members(folder: LabFolder) -> list[psutil.Process]:
     for keeper in keepers:
         found += by_session[keeper.pid]
     for session, processes in by_session.items():  # such as Redis, which overwrites its variables
-        if session == folder.keeper() or any(each in programs for each in processes):
-            found += [each for each in processes if _works_in(each, folder)]
+        if session == folder.keeper() or any(process in programs for process in processes):
+            found += [process for process in processes if _works_in(process, folder)]
     return [process for process in dict.fromkeys(found) if process.pid != os.getpid()]
 
 

@@ -41,8 +41,12 @@ def remove(folder: LabFolder, logs_to: Path | None = None) -> None:
 
 def abandoned() -> list[LabFolder]:
     """Return the labs of runs that were killed with their keeper, and damaged kept labs."""
-    temporary = [each for each in locations.folders(is_kept=False) if not each.has_keeper()]
-    damaged = [each for each in locations.folders(is_kept=True) if _is_damaged(each)]
+    temporary = [
+        lab_folder for lab_folder in locations.folders(is_kept=False) if not lab_folder.has_keeper()
+    ]
+    damaged = [
+        lab_folder for lab_folder in locations.folders(is_kept=True) if _is_damaged(lab_folder)
+    ]
     return [folder for folder in temporary + damaged if not _is_in_use(folder)]
 
 

@@ -29,5 +29,5 @@ def end(folder: LabFolder, only_orphans: bool = False) -> None:
             if not note or note["started"] != process.create_time():
                 continue  # the number has gone to a stranger
             if not (only_orphans and process.ppid() == note["parent"]):
-                for each in [process, *process.children(recursive=True)]:
-                    each.kill()
+                for child in [process, *process.children(recursive=True)]:
+                    child.kill()

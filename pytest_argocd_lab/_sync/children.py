@@ -22,13 +22,13 @@ _FINE: Object = {"health": {"status": "Healthy"}, "sync": {"status": "Synced"}}
 class InertChildren:
     def __init__(self, handles: Mapping[AppKey, Handle], everywhere: Sequence[Rendered]) -> None:
         self._handles = handles
-        self._rendered = {each.app.key: each for each in everywhere}
+        self._rendered = {rendered.app.key: rendered for rendered in everywhere}
         self._parents = [
             key
             for key in handles
             if any(
-                application.is_argo(each, "Application")
-                for each in self._rendered[key].manifests or ()
+                application.is_argo(obj, "Application")
+                for obj in self._rendered[key].manifests or ()
             )
         ]
         self._statuses: dict[tuple[AppKey, AppKey], Object] = {}
@@ -89,12 +89,12 @@ def _is_out_of_sync(state: goals.AppState) -> Outcome:
 
 def _without_dropped(value: Any, sent: Any, stored: Any) -> Any:
     """Return `value` without the fields that Argo CD was `sent` and has not `stored`."""
-    if all(isinstance(each, dict) for each in (value, sent, stored)):
+    if all(isinstance(item, dict) for item in (value, sent, stored)):
         return {
             key: _without_dropped(inner, sent.get(key), stored.get(key))
             for key, inner in value.items()
             if key in stored or key not in sent
         }
-    if all(isinstance(each, list) for each in (value, sent, stored)) and len(value) == len(stored):
+    if all(isinstance(item, list) for item in (value, sent, stored)) and len(value) == len(stored):
         return [_without_dropped(*items) for items in zip(value, sent, stored, strict=False)]
     return value

@@ -106,18 +106,22 @@ def _unused_overrides(synced: Synced, app: Object) -> list[Statement]:
 def _with_assumed_crds(
     statements: list[Statement], rendered: Rendered, stand_in: StandIn
 ) -> Iterator[Statement]:
-    for each in statements:
+    for statement in statements:
         # A chart may render a further kind once it sees the group of an assumed CRD.
-        lacks_a_crd = isinstance(each, Finding) and each.message.startswith(NO_CRD)
-        if lacks_a_crd and each.resource and (reason := stand_in.assumed.reason(each.resource)):
+        lacks_a_crd = isinstance(statement, Finding) and statement.message.startswith(NO_CRD)
+        if (
+            lacks_a_crd
+            and statement.resource
+            and (reason := stand_in.assumed.reason(statement.resource))
+        ):
             yield NotJudged(
-                each.resource, f"{reason}. Nothing else of the app was synced.", is_whole=True
+                statement.resource, f"{reason}. Nothing else of the app was synced.", is_whole=True
             )
         else:
-            yield each
+            yield statement
     namespace = application.destination_namespace(rendered.app.manifest)
     for key in (
-        ResourceKey.of(each, rendered.app.cluster, namespace) for each in rendered.manifests or ()
+        ResourceKey.of(obj, rendered.app.cluster, namespace) for obj in rendered.manifests or ()
     ):
         if key.qualified_kind in stand_in.assumed_kinds:
             yield NotJudged(key, stand_in.assumed_kinds[key.qualified_kind])
@@ -127,10 +131,10 @@ def _of_its_set(rendered: Rendered, apps: Sequence[Rendered]) -> tuple[ResourceK
     if not (rendered.app.set and rendered.app.manifest["spec"].get("ignoreDifferences")):
         return ()
     return tuple(
-        ResourceKey.of(obj, namespace=application.destination_namespace(each.app.manifest))
-        for each in apps
-        if each.app.set == rendered.app.set
-        for obj in each.manifests or ()
+        ResourceKey.of(obj, namespace=application.destination_namespace(other.app.manifest))
+        for other in apps
+        if other.app.set == rendered.app.set
+        for obj in other.manifests or ()
     )
 
 
@@ -170,7 +174,7 @@ def _of_the_sync(
 def _webhooks_passed_over(lab: CommandLab) -> list[Object]:
     if lab.connection.record.backend != "embedded":
         return []  # a real cluster calls them
-    kinds = [f"{each}WebhookConfiguration.admissionregistration.k8s.io" for each in _WEBHOOKS]
+    kinds = [f"{word}WebhookConfiguration.admissionregistration.k8s.io" for word in _WEBHOOKS]
     return [obj for kind in kinds for obj in lab.connection.kube.list(kind)]
 
 
@@ -181,8 +185,8 @@ def _plurals(handle: Handle, observed: Observed) -> dict[str, str]:
 
 def _unchecked_children(rendered: Rendered, app: Object) -> Iterator[NotJudged]:
     """Yield the children that a render before any sync did not have."""
-    apps = [each for each in rendered.manifests or () if is_app_or_set(each)]
-    names = {application.label(each) for each in apps}
+    apps = [obj for obj in rendered.manifests or () if is_app_or_set(obj)]
+    names = {application.label(other) for other in apps}
     for entry in application.resources(app):
         if (
             qualified_kind(entry) in (APPLICATION, APPLICATION_SET)

@@ -70,13 +70,15 @@ def sync(
     """
     lab = sources.lab
     lab.start_syncing()
-    synced = {each.app.key: _create(lab, each) for each in apps}
+    synced = {rendered.app.key: _create(lab, rendered) for rendered in apps}
     refs = cache(sources.refs)
-    for each in synced.values():
-        each.handle.refs = refs
+    for member in synced.values():
+        member.handle.refs = refs
     run = _Syncs(lab, synced, patience, everywhere, tell)
     for goes_first in (True, False):
-        run.start([each for each in synced.values() if _brings_a_crd(each.rendered) == goes_first])
+        run.start(
+            [member for member in synced.values() if _brings_a_crd(member.rendered) == goes_first]
+        )
     run.repeat_failed()
     while run.pass_over_operators():
         run.settle()
@@ -114,38 +116,48 @@ class _Syncs:
     ) -> None:
         self._lab, self._apps, self._patience, self._tell = lab, apps, patience, tell
         self._started: dict[AppKey, Synced] = {}
-        self.children = InertChildren({key: each.handle for key, each in apps.items()}, everywhere)
+        self.children = InertChildren(
+            {key: member.handle for key, member in apps.items()}, everywhere
+        )
         self.not_judged: dict[AppKey, list[NotJudged]] = defaultdict(list)
         self._passed_over: set[str] = set()
-        self._promised = promised_secrets([each.rendered for each in apps.values()])
+        self._promised = promised_secrets([member.rendered for member in apps.values()])
 
     def start(self, group: Sequence[Synced]) -> None:
         """Syncs those that render, and waits until all apps so far have come to rest."""
         patience = max(self._patience, _SECONDS_TO_COMPARE)
         # The controller compares a new app unasked.
-        new = [each for each in group if not (self._started or "status" in each.handle.created)]
-        waits = [Wait(each.handle, goals.compared, is_fresh=True) for each in new]
+        new = [
+            member for member in group if not (self._started or "status" in member.handle.created)
+        ]
+        waits = [Wait(member.handle, goals.compared, is_fresh=True) for member in new]
         settle(waits, patience=patience, tell=self._tell)
-        compared = {id(each) for each in new if application.is_rendered(each.app)}
+        compared = {id(member) for member in new if application.is_rendered(member.app)}
         waits = [
-            Wait(each.handle, _knows_its_project) for each in group if id(each) not in compared
+            Wait(member.handle, _knows_its_project)
+            for member in group
+            if id(member) not in compared
         ]
         settle(waits, patience=patience, tell=self._tell)
-        begun = {each.rendered.app.key: each for each in group if application.is_rendered(each.app)}
-        for number, each in enumerate(begun.values()):
-            self._tell(number, len(begun), f"{each.handle.name} to begin its sync")
-            if application.is_operating(each.app):
-                each.handle.terminate()
-            each.handle.sync(retries=False)  # they would take minutes
+        begun = {
+            member.rendered.app.key: member
+            for member in group
+            if application.is_rendered(member.app)
+        }
+        for number, member in enumerate(begun.values()):
+            self._tell(number, len(begun), f"{member.handle.name} to begin its sync")
+            if application.is_operating(member.app):
+                member.handle.terminate()
+            member.handle.sync(retries=False)  # they would take minutes
         self._started |= begun
         if group:
             self.settle(begun)
 
     def settle(self, just_begun: Collection[AppKey] = ()) -> None:
         waits = [
-            Wait(each.handle, goals.one_sync, _CONFIRM_SECONDS, is_fresh=key in just_begun)
-            for key, each in self._started.items()
-            if not _is_done(each.app)
+            Wait(member.handle, goals.one_sync, _CONFIRM_SECONDS, is_fresh=key in just_begun)
+            for key, member in self._started.items()
+            if not _is_done(member.app)
         ]
         settle(waits, patience=self._patience, meanwhile=self._act_for_others, tell=self._tell)
         self._act_for_others()
@@ -155,11 +167,11 @@ class _Syncs:
         self.children.mirror_statuses()
         if not self._promised:
             return
-        for each in self._started.values():
-            applied = {ResourceKey.of(e, each.rendered.app.cluster) for e in _applied(each.app)}
+        for member in self._started.values():
+            applied = {ResourceKey.of(e, member.rendered.app.cluster) for e in _applied(member.app)}
             for secret in [secret for secret in self._promised if secret.maker in applied]:
                 self._promised.remove(secret)
-                self.not_judged[each.rendered.app.key].append(secret.not_judged)
+                self.not_judged[member.rendered.app.key].append(secret.not_judged)
                 with suppress(
                     ApiError
                 ):  # with such a name or key, no operator could make it either
@@ -168,8 +180,8 @@ class _Syncs:
     def repeat_failed(self) -> None:
         """Tries again what may have failed for want of something that has come since."""
         before = None
-        while failed := [each for each in self._apps.values() if _may_pass_now(each.app)]:
-            applied = sum(len(_applied(each.app)) for each in self._apps.values())
+        while failed := [member for member in self._apps.values() if _may_pass_now(member.app)]:
+            applied = sum(len(_applied(member.app)) for member in self._apps.values())
             if applied == before or not applied:
                 return
             before = applied
@@ -178,30 +190,30 @@ class _Syncs:
     def pass_over_operators(self) -> bool:
         """Counts as Healthy the kinds that lack their operator. Returns whether there were any."""
         kinds = set()
-        for each in self._apps.values():
-            kinds |= {f"{key.group}_{key.kind}" for key in _awaiting_an_operator(each.app)}
+        for member in self._apps.values():
+            kinds |= {f"{key.group}_{key.kind}" for key in _awaiting_an_operator(member.app)}
         if not (kinds := kinds - self._passed_over):
             return False
         self._passed_over |= kinds
-        for each in self._apps.values():
-            for entry in application.resources(each.app):
-                key = ResourceKey.of(entry, each.rendered.app.cluster)
+        for own in self._apps.values():
+            for entry in application.resources(own.app):
+                key = ResourceKey.of(entry, own.rendered.app.cluster)
                 if f"{key.group}_{key.kind}" in kinds:
-                    self.not_judged[each.rendered.app.key].append(
-                        NotJudged(key, NEEDS_ITS_OPERATOR)
-                    )
+                    self.not_judged[own.rendered.app.key].append(NotJudged(key, NEEDS_ITS_OPERATOR))
         self._lab.patch_argocd_cm(always_healthy(sorted(kinds)))
 
         def has_noticed(state: goals.AppState) -> Outcome:
             waiting = {f"{key.group}_{key.kind}" for key in _awaiting_an_operator(state.app)}
             return Pending() if waiting & kinds else Succeeded()
 
-        held = [each for each in self._apps.values() if _awaiting_an_operator(each.app)]
+        held = [member for member in self._apps.values() if _awaiting_an_operator(member.app)]
         for _ in attempts(30):  # nothing makes the controller compare once it has the new setting
-            waits = [Wait(each.handle, has_noticed) for each in held]
-            if all(each == Succeeded() for each in settle(waits, timeout=1)):
+            waits = [Wait(member.handle, has_noticed) for member in held]
+            if all(outcome == Succeeded() for outcome in settle(waits, timeout=1)):
                 break
-        self.start([each for each in held if application.phase(each.app) in application.FAILED])
+        self.start(
+            [member for member in held if application.phase(member.app) in application.FAILED]
+        )
         return True
 
 
@@ -229,13 +241,13 @@ def _create(lab: CommandLab, rendered: Rendered) -> Synced:
 
 def _knows_its_project(state: goals.AppState) -> Outcome:
     """The controller may not know yet of a project or a cluster that the lab has just made."""
-    messages = (each["message"] for each in application.errors(state.app))
+    messages = (entry["message"] for entry in application.errors(state.app))
     is_unknown = any(map(_NOT_YET_KNOWN.search, messages))
     return Failed("its project is unknown") if is_unknown else Succeeded()
 
 
 def _brings_a_crd(rendered: Rendered) -> bool:
-    return any(qualified_kind(each) == CRD for each in rendered.manifests or ())
+    return any(qualified_kind(obj) == CRD for obj in rendered.manifests or ())
 
 
 def _is_done(app: Object) -> bool:
@@ -243,13 +255,13 @@ def _is_done(app: Object) -> bool:
 
 
 def _applied(app: Object) -> list[Object]:
-    return [each for each in application.sync_results(app) if each.get("status") == "Synced"]
+    return [result for result in application.sync_results(app) if result.get("status") == "Synced"]
 
 
 def _may_pass_now(app: Object) -> bool:
     """Whether it lacked a CRD, a namespace, a right or a capability, which an app can bring."""
     if not application.is_rendered(app):
-        return any(_LACKS_A_KIND.search(each["message"]) for each in application.errors(app))
+        return any(_LACKS_A_KIND.search(entry["message"]) for entry in application.errors(app))
     refusals = [
         e.get("message", "")
         for e in application.sync_results(app)
@@ -273,7 +285,7 @@ def _await_autoscalers(lab: CommandLab) -> None:
     """Waits until each has acted on its replica bounds, which may be drift."""
     for _ in attempts(30):
         scalers = lab.connection.kube.list("HorizontalPodAutoscaler.autoscaling")
-        if all(dig(each, "status", "conditions") for each in scalers):
+        if all(dig(scaler, "status", "conditions") for scaler in scalers):
             return
 
 

@@ -64,7 +64,7 @@ class _Copy:
             failed = [test for test in tests if test["outcome"] == "failed"]
             if failed and "there is nothing to replace" not in failed[0]["message"]:
                 return str(failed[0]["name"])
-            left = [each for each in left if each not in {test["id"] for test in tests}]
+            left = [test_id for test_id in left if test_id not in {test["id"] for test in tests}]
         return None
 
     def _run(self, *options: str, only: Sequence[str] = ()) -> list[Object]:

@@ -23,13 +23,13 @@ class Shell:
 
     def word(self, value: object) -> str:
         text = self.renamed(str(value))
-        if any(each in text for each in self.variables):
+        if any(variable in text for variable in self.variables):
             return '"' + self._expanding(text).replace('"', r"\"") + '"'
         return shlex.quote(text)
 
     def here_document(self, command: str, text: str) -> str:
         text = self.renamed(text).removesuffix("\n")
-        if any(each in text for each in self.variables):
+        if any(variable in text for variable in self.variables):
             return f"{command} <<EOF\n{self._expanding(text)}\nEOF"
         return f"{command} <<'EOF'\n{text}\nEOF"
 
@@ -40,7 +40,7 @@ class Shell:
 
     def printing(self, command: str, value: Any) -> str:
         text = self.renamed(as_printed(value))
-        if len(text) > 90 or any(each in text for each in self.variables):
+        if len(text) > 90 or any(variable in text for variable in self.variables):
             return command
         return f"{command}  # prints {text or 'nothing'}"
 

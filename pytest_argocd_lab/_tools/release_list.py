@@ -34,7 +34,7 @@ def read() -> ReleaseList:
         cache.require_online()
         for page in _pages(_address()):
             versions = set(_versions_on(page))
-            found |= {each for each in versions if Version(each) >= OLDEST_VERSION}
+            found |= {version for version in versions if Version(version) >= OLDEST_VERSION}
             if versions and not versions & found:  # the newest come first
                 break
     except Unavailable as error:
@@ -90,7 +90,7 @@ def _versions_on(page: str) -> list[str]:
     """A page is GitHub's JSON, or a web server's listing of a mirror's folders."""
     try:
         if page.lstrip().startswith("["):
-            tags = (each["tag_name"] for each in json.loads(page) if _can_be_had(each))
+            tags = (release["tag_name"] for release in json.loads(page) if _can_be_had(release))
             return [match[1] for tag in tags if (match := re.fullmatch(_RELEASE, tag))]
         if folders := re.findall(rf'href="(?:[^"]*/)?{_RELEASE}/?"', page):
             return folders

@@ -93,7 +93,7 @@ def read_only(paths: Iterable[Path]) -> list[str]:
     """Return bwrap's options that show those of the paths that exist and are not shown yet."""
     options: list[str] = []
     shown = list(_PROGRAM_FOLDERS)
-    for path in sorted({spelling for each in paths for spelling in (each, each.resolve())}):
+    for path in sorted({spelling for given in paths for spelling in (given, given.resolve())}):
         if path.exists() and not any(map(path.is_relative_to, shown)):
             options += ["--ro-bind", str(path), str(path)]
             shown.append(path)

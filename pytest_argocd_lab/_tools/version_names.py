@@ -28,7 +28,7 @@ class VersionNames:
         if name == "latest":
             return [self._required(None)]
         if name == "supported":
-            lines = dict.fromkeys(Version(each).line for each in self._newest_first)
+            lines = dict.fromkeys(Version(version).line for version in self._newest_first)
             newest = filter(None, map(self._newest, lines))
             found = [version for _, version in zip(range(_SUPPORTED_LINES), newest, strict=False)]
             return found[::-1] or [self._required(None)]
@@ -40,7 +40,7 @@ class VersionNames:
         if version := self._newest(line):
             return version
         offered = ", ".join(reversed(self._at_hand)) or "none"
-        causes = "".join(f" Note: {each}." for each in self.notices)
+        causes = "".join(f" Note: {notice}." for notice in self.notices)
         wanted = f"Argo CD {line}" if line else "Argo CD"
         raise LabError(
             f"No release of {wanted} can be had. The cache and "
@@ -61,7 +61,9 @@ class VersionNames:
 
     @cached_property
     def _at_hand(self) -> list[str]:
-        return [each for each in reversed(argocd.available_versions()) if "-rc" not in each]
+        return [
+            version for version in reversed(argocd.available_versions()) if "-rc" not in version
+        ]
 
     @cached_property
     def _newest_first(self) -> list[str]:

@@ -39,9 +39,11 @@ def snapshots(lab: CommandLab, apps: Mapping[AppKey, Synced]) -> dict[AppKey, Sn
         )
         observed = observe(handle, app, masker, rendered.app.cluster)
         entries = {
-            observed.key(each): each for each in application.resources(app) if not each.get("hook")
+            observed.key(entry): entry
+            for entry in application.resources(app)
+            if not entry.get("hook")
         }
-        live = {key: obj for key, each in entries.items() if (obj := handle.kube.live(each))}
+        live = {key: obj for key, item in entries.items() if (obj := handle.kube.live(item))}
         return Snapshot(observed, entries, live, masker)
 
     with ThreadPoolExecutor(4) as pool:

@@ -20,16 +20,18 @@ def with_first_versions(
     def shown_by(version: str) -> set[Hashable]:
         result = last if version == versions[-1] else upgrade_to(version)
         apps = (*result.apps, *result.sets)
-        renders = {_identity(app, each) for app in apps for each in app.resources}
-        return renders | {_identity(app, each) for app in apps for each in app.effects}
+        renders = {_identity(app, resource) for app in apps for resource in app.resources}
+        return renders | {_identity(app, effect) for app in apps for effect in app.effects}
 
     def first(app: AppChange, difference: ResourceChange | Effect) -> str:
         identity = _identity(app, difference)
-        return versions[bisect_left(versions, True, key=lambda each: identity in shown_by(each))]
+        return versions[bisect_left(versions, True, key=lambda item: identity in shown_by(item))]
 
     def dated(app: AppChange) -> AppChange:
-        resources = tuple(replace(each, since=first(app, each)) for each in app.resources)
-        effects = tuple(replace(each, since=first(app, each)) for each in app.effects)
+        resources = tuple(
+            replace(resource, since=first(app, resource)) for resource in app.resources
+        )
+        effects = tuple(replace(effect, since=first(app, effect)) for effect in app.effects)
         return replace(app, resources=resources, effects=effects)
 
     return replace(last, apps=tuple(map(dated, last.apps)), sets=tuple(map(dated, last.sets)))

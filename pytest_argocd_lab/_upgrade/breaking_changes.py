@@ -39,20 +39,20 @@ def announced(
     repo, old = renders.found, renders.record.argocd_version
     of_argo_cd = objects_in_files_with(_ABOUT_ARGO_CD, repo.tree, repo.files, exclude)
     declared = [*repo.tree.objects, *repo.tree.elsewhere, *of_argo_cd]
-    objects: list[Placed] = [(each.manifest, each.location()) for each in declared]
+    objects: list[Placed] = [(one.manifest, one.location()) for one in declared]
     objects += [
         (manifest("v1", "ConfigMap", name, data=data), Location(reading.file))
         for reading in (*repo.tree.settings, *named)
         for name, data in reading.data.items()
     ]
     for app in repo.apps:
-        objects += [(each, place_of(app)) for each in renders.side.with_secrets(app)]
+        objects += [(obj, place_of(app)) for obj in renders.side.with_secrets(app)]
     settings = {k: v for obj, _ in objects if is_argocd_cm(obj) for k, v in _data(obj).items()}
-    found = [each for obj, place in objects for each in _of_object(obj, place, settings, repo)]
+    found = [change for obj, place in objects for change in _of_object(obj, place, settings, repo)]
     found += [*_of_apps(repo), *announced_in_3_5(objects, repo)]
-    first = {each.message: each for each in reversed(found)}
-    crossed = (each for each in first.values() if _release(old) < each.since <= _release(new))
-    return tuple(sorted(crossed, key=lambda each: (Version(each.since), each.message)))
+    first = {change.message: change for change in reversed(found)}
+    crossed = (change for change in first.values() if _release(old) < change.since <= _release(new))
+    return tuple(sorted(crossed, key=lambda item: (Version(item.since), item.message)))
 
 
 def unread_notes(old: str, new: str) -> list[str]:
@@ -117,7 +117,7 @@ def _of_policy(
             message = f"{subject} may get applications, which no longer covers their logs."
             yield Announced("3.0", place, message, "Allow it `logs, get`, if no other role does.")
         for action in sorted(actions & {"update", "delete"}):
-            if not (inherits or any(each.startswith((f"{action}/", "*")) for each in actions)):
+            if not (inherits or any(own.startswith((f"{action}/", "*")) for own in actions)):
                 message = f"{subject} may {action} applications, but no longer their resources."
                 yield Announced("3.0", place, message, f"Allow it `{action}/*` too.")
     if _DEX_SUBJECT.search(policy) and settings.get("dex.config"):
@@ -126,10 +126,10 @@ def _of_policy(
 
 
 def _of_apps(repo: FoundApps) -> Iterator[Announced]:
-    for each in repo.apps:
-        app, place = each.app, place_of(each)
+    for rendered in repo.apps:
+        app, place = rendered.app, place_of(rendered)
         options = dig(app.manifest, "spec", "syncPolicy", "syncOptions", default=[])
-        for obj in each.manifests or ():
+        for obj in rendered.manifests or ():
             own = f"{options} {application.annotation(obj, application.SYNC_OPTIONS)}"
             is_the_crd = dig(obj, "metadata", "name") == "applicationsets.argoproj.io"
             if is_the_crd and not re.search(r"(ServerSideApply|Replace)=true", own):
@@ -151,7 +151,7 @@ def _selects_a_minor_version(app_set: Object) -> bool:
         for expression in dig(selector, "matchExpressions", default=[]):
             if dig(expression, "key") == _VERSION_LABEL:
                 values += dig(expression, "values", default=[])
-        if any(re.fullmatch(r"\d+\.\d+", str(each)) for each in values):
+        if any(re.fullmatch(r"\d+\.\d+", str(value)) for value in values):
             return True
     return False
 

@@ -125,7 +125,7 @@ def _of_charts(
         if served and served.is_work_tree and not repo.files.below(join(folder, "charts")):
             urls += _oci_dependencies(repo, join(folder, "Chart.yaml"))
         for url, place in urls:
-            is_registered = any(each.is_oci and each.covers(url) for each in secrets)
+            is_registered = any(secret.is_oci and secret.covers(url) for secret in secrets)
             if not is_registered and (app.manifests is None or _may_be_plain(url)):
                 yield (
                     place,
@@ -157,7 +157,7 @@ def _of_ssh_hosts(
         for source in application.sources(app.app.manifest["spec"]):
             url = str(source.get("repoURL"))
             host = host_and_port(url).partition(":")[0]
-            has_a_key = any(each.has_ssh_key and each.covers(url) for each in secrets)
+            has_a_key = any(secret.has_ssh_key and secret.covers(url) for secret in secrets)
             if is_ssh(url) and host not in known and not has_a_key:
                 yield (
                     place_of(app),

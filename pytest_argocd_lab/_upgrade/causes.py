@@ -61,25 +61,27 @@ def with_causes(app: AppChange, steps: Sequence[Step], manifest: Object) -> AppC
         notes = [_note(breaking[0], "makes its render fail", manifest)] if is_broken else []
         return replace(app, notes=(*notes, *app.notes))
     changes = {step.program: step.apps[app.key] for step in steps if app.key in step.apps}
-    if not all(each.is_compared for each in changes.values()):
+    if not all(change.is_compared for change in changes.values()):
         return app  # the programs of two versions do not work together, which tells nothing
 
     def causes_of(resource: ResourceChange) -> tuple[str, ...]:
         return tuple(
             program.name
             for program, change in changes.items()
-            if any(each.key == resource.key for each in change.resources)
+            if any(item.key == resource.key for item in change.resources)
         )
 
-    resources = tuple(replace(each, caused_by=causes_of(each)) for each in app.resources)
-    named = {name for each in resources for name in each.caused_by}
+    resources = tuple(
+        replace(resource, caused_by=causes_of(resource)) for resource in app.resources
+    )
+    named = {name for resource in resources for name in resource.caused_by}
     notes = [_note(e, "makes its render differ", manifest) for e in changes if e.name in named]
     return replace(app, resources=resources, notes=(*notes, *app.notes))
 
 
 def _note(program: Program, effect: str, app: Object) -> Note:
     message = f"{program.name} {effect}: it goes from {program.old} to {program.new}."
-    pins = (dig(each, "helm", "version") for each in application.sources(app.get("spec", {})))
+    pins = (dig(source, "helm", "version") for source in application.sources(app.get("spec", {})))
     if program.name == "Helm" and (pin := next(filter(None, pins), None)):
         message += f" `helm.version: {pin}` does not keep the old Helm."
     return Note(None, message)

@@ -79,12 +79,12 @@ def _management(seen: UpgradeSnapshots) -> Iterator[Effect]:
 def _drift(seen: UpgradeSnapshots) -> Iterator[Effect]:
     for key in sorted(seen.old.entries.keys() & seen.upgraded.entries.keys()):
         moments = seen.old, seen.upgraded, seen.new
-        old, upgraded, new = (each.entries.get(key, {}).get("status") for each in moments)
+        old, upgraded, new = (moment.entries.get(key, {}).get("status") for moment in moments)
         if old == upgraded == new or seen.upgraded.entries[key].get("requiresPruning"):
             continue
         after = new if upgraded == old else upgraded
         differences = (
-            e for each in moments for e in each.observed.differences if e.resource == key
+            e for moment in moments for e in moment.observed.differences if e.resource == key
         )
         fields = list(dict.fromkeys(map(describe, differences)))[:4]
         message = f"It goes from {old} to {after}{_when(old, upgraded, new)}."
@@ -111,8 +111,8 @@ def _changes_of_health(
     changes = {}
     for key in sorted(seen.old.live.keys() & seen.upgraded.live.keys()):
         old, upgraded, new = (
-            dig(each.entries.get(key), "health", "status")
-            for each in (seen.old, seen.upgraded, seen.new)
+            dig(moment.entries.get(key), "health", "status")
+            for moment in (seen.old, seen.upgraded, seen.new)
         )
         if old != upgraded or (old != new and key in seen.new.live):
             changes[key] = (old, new if upgraded == old else upgraded)
@@ -128,7 +128,7 @@ def _lacks_only_operators(seen: UpgradeSnapshots) -> bool:
 def _restarts(seen: UpgradeSnapshots) -> Iterator[Effect]:
     anyway = _rollouts(seen.installed, seen.old)
     for key, fields in _rollouts(seen.upgraded, seen.new).items():
-        if fields := [each for each in fields if each not in anyway.get(key, [])]:
+        if fields := [field for field in fields if field not in anyway.get(key, [])]:
             message = f"The next sync restarts its pods, since it changes {', '.join(fields[:4])}."
             if "/metadata/uid" in fields:
                 message = "The next sync deletes it and creates it anew."
@@ -147,7 +147,9 @@ def _rollouts(before: Snapshot, after: Snapshot) -> dict[ResourceKey, list[str]]
         for key, obj in sorted(before.live.items())
         if key in after.live
     }
-    return {key: [each for each, _, _ in pointers.differences(*own)] for key, own in pairs.items()}
+    return {
+        key: [pointer for pointer, _, _ in pointers.differences(*own)] for key, own in pairs.items()
+    }
 
 
 def _tracking(seen: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[Effect]:
@@ -180,6 +182,6 @@ def _tracking(seen: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[
 def _method(rendered: Rendered) -> str | None:
     """Return how Argo CD has marked the rendered resources as the app's."""
     manifests = rendered.manifests or ()
-    if any(application.annotation(each, application.TRACKING_ID) for each in manifests):
+    if any(application.annotation(obj, application.TRACKING_ID) for obj in manifests):
         return "annotation"
-    return "label" if any(dig(each, "metadata", "labels") for each in manifests) else None
+    return "label" if any(dig(obj, "metadata", "labels") for obj in manifests) else None

@@ -81,7 +81,7 @@ def _ask(handle: Handle, snapshot: Snapshot) -> Healths:
         if any(key.kind == _AUTOSCALER and _is_undecided(live[key]) for key in wanted):
             continue
         app = handle.refresh(timeout=180)
-        entries = {snapshot.observed.key(each): each for each in application.resources(app)}
+        entries = {snapshot.observed.key(entry): entry for entry in application.resources(app)}
         health = {key: dig(entries.get(key), "health", "status") for key in wanted}
         if not _overridden(entries):
             return {key: Health(health[key], live[key]) for key in wanted}
@@ -90,7 +90,7 @@ def _ask(handle: Handle, snapshot: Snapshot) -> Healths:
 
 def _is_undecided(status: Object | None) -> bool:
     """Whether Kubernetes has yet to try the autoscaler's metrics."""
-    conditions = {each["type"]: each["status"] for each in dig(status, "conditions", default=[])}
+    conditions = {entry["type"]: entry["status"] for entry in dig(status, "conditions", default=[])}
     return status is not None and not (
         "ScalingActive" in conditions or conditions.get("AbleToScale") == "False"
     )

@@ -69,8 +69,8 @@ class Rehearsal:
             lab=after.record,
             earlier_lab=before.record,
             apps=tuple(
-                _with_effects(each, moments.get(each.key), before.found, after.found)
-                for each in compared.apps
+                _with_effects(app, moments.get(app.key), before.found, after.found)
+                for app in compared.apps
             ),
             announced=announced(before, self.request.named_settings, exclude, version),
             notices=(*after.notices, *self.lab.gateway.remote.notices()),
@@ -92,7 +92,7 @@ class Rehearsal:
             steps.append(step(tool, mixed, later))
             later = mixed
         steps.append(step(upgraded, before, later))
-        manifests = {each.app.key: each.app.manifest for each in after.found.apps}
+        manifests = {rendered.app.key: rendered.app.manifest for rendered in after.found.apps}
         apps = (causes.with_causes(e, steps, manifests.get(e.key, {})) for e in compared.apps)
         return replace(compared, apps=tuple(apps))
 
@@ -156,8 +156,10 @@ def _with_effects(
     masker = seen.new.masker if seen else Masker()
     if seen:
         found += effects(seen, old, new)
-        was, now = (diagnose_sync(each.observed) for each in (seen.old, seen.new))
-        known = {(each.stage, each.resource) for each in only(Finding, [*was, *app.findings])}
+        was, now = (diagnose_sync(snapshot.observed) for snapshot in (seen.old, seen.new))
+        known = {
+            (finding.stage, finding.resource) for finding in only(Finding, [*was, *app.findings])
+        }
         fresh = [e for e in only(Finding, now) if (e.stage, e.resource) not in known]
         statements += located_and_masked(fresh, after.files, new, masker)
     if app.is_compared and not (seen and application.phase(seen.installed.app) == "Succeeded"):
@@ -170,7 +172,7 @@ def _with_effects(
     return replace(
         app,
         change=Change.MODIFIED if found else app.change,
-        effects=tuple(replace(each, message=masker.text(each.message)) for each in found),
+        effects=tuple(replace(effect, message=masker.text(effect.message)) for effect in found),
         findings=only(Finding, statements),
         not_judged=only(NotJudged, statements),
     )

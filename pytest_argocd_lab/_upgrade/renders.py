@@ -20,10 +20,12 @@ class Renders:
     def __init__(self, found: FoundApps, record: Record, notices: Sequence[str]) -> None:
         self.found, self.record, self.notices = found, record, notices
         self._apps = {
-            each.app.key: replace(each, manifests=each.manifests and _unmarked(each.manifests))
-            for each in found.apps
+            rendered.app.key: replace(
+                rendered, manifests=rendered.manifests and _unmarked(rendered.manifests)
+            )
+            for rendered in found.apps
         }
-        self._first = {key: each.manifests or () for key, each in self._apps.items()}
+        self._first = {key: rendered.manifests or () for key, rendered in self._apps.items()}
         with_secrets = [
             key for key, own in self._first.items() if any(map(uncached.is_secret, own))
         ]
@@ -37,8 +39,8 @@ class Renders:
             self.found.files,
             replace(self.found.inventory, apps=self._apps),
             self.found.inputs,
-            with_secrets=lambda each: self._first[each.app.key],
-            again=lambda each: self._second[each.app.key],
+            with_secrets=lambda rendered: self._first[rendered.app.key],
+            again=lambda rendered: self._second[rendered.app.key],
             with_sources=self.found.renderer.again,
         )
 
@@ -49,8 +51,12 @@ class Renders:
 
     def broken_in(self, later: "Renders") -> set[AppKey]:
         """Return the apps that render here and fail to render there."""
-        failed = {key for key, each in later._apps.items() if each.manifests is None}
-        return {k for k, each in self._apps.items() if k in failed and each.manifests is not None}
+        failed = {key for key, rendered in later._apps.items() if rendered.manifests is None}
+        return {
+            k
+            for k, rendered in self._apps.items()
+            if k in failed and rendered.manifests is not None
+        }
 
     def rendered_among(self, keys: Collection[AppKey]) -> list[AppKey]:
         return [key for key in keys if self._first.get(key)]
@@ -64,7 +70,7 @@ class Renders:
             return _unmarked(self.found.renderer.again(each))
 
         apps = [self.found.inventory.apps[key] for key in keys]
-        done = side_by_side(render, apps, name=lambda each: each.app.key.name)
+        done = side_by_side(render, apps, name=lambda rendered: rendered.app.key.name)
         return dict(zip(keys, done, strict=True))
 
 
@@ -74,4 +80,4 @@ def _unmarked(manifests: Sequence[Object]) -> tuple[Object, ...]:
 
 
 def _text(manifests: Sequence[Object]) -> list[str]:
-    return sorted(json.dumps(normalized(each), sort_keys=True) for each in manifests)
+    return sorted(json.dumps(normalized(obj), sort_keys=True) for obj in manifests)

@@ -20,7 +20,7 @@ def is_full(folder: Path) -> bool:
 def is_blamed_in(message: str) -> bool:
     """Whether a program says that it ran out of room. It may have freed that room since."""
     return any(
-        each in message.lower() for each in ("no space left on device", "disk quota exceeded")
+        words in message.lower() for words in ("no space left on device", "disk quota exceeded")
     )
 
 

@@ -67,7 +67,11 @@ def first_map(content: bytes | str, origin: str) -> Object:
 def manifests(content: bytes | str, origin: str) -> list[Object]:
     """Return the Kubernetes objects among the documents, with lists unpacked."""
     found = unpacked(documents(content, origin, with_lines=False))
-    return [each.data for each in found if isinstance(each.data, dict) and "kind" in each.data]
+    return [
+        document.data
+        for document in found
+        if isinstance(document.data, dict) and "kind" in document.data
+    ]
 
 
 def unpacked(found: list[Document]) -> Iterator[Document]:
@@ -91,7 +95,7 @@ def documents(content: bytes | str, origin: str, with_lines: bool = True) -> lis
         # Otherwise it is YAML in flow style, broken or too deep, which the YAML reader says.
         with suppress(ValueError, RecursionError):
             in_json = list(_json_documents(text, origin, with_lines))
-            if all(depth(each.data) <= MAX_DEPTH for each in in_json):
+            if all(depth(document.data) <= MAX_DEPTH for document in in_json):
                 return in_json
     found, start, first_line = [], 0, 1
     for separator in [*_SEPARATOR.finditer(text), None]:
@@ -123,9 +127,9 @@ def depth(data: Any) -> int:
     """Return how many maps and lists lie around the deepest value."""
     level, values = -1, [data]
     while values:
-        holders = [each for each in values if isinstance(each, dict | list)]
+        holders = [value for value in values if isinstance(value, dict | list)]
         values = [
-            v for each in holders for v in (each.values() if isinstance(each, dict) else each)
+            v for value in holders for v in (value.values() if isinstance(value, dict) else value)
         ]
         level += 1
     return level
@@ -269,9 +273,9 @@ class _Builder:
 
     def _merged(self, event: Any, value: Any) -> Object:
         maps = value if isinstance(value, list) else [value]
-        if not all(isinstance(each, dict) for each in maps):
+        if not all(isinstance(value, dict) for value in maps):
             raise self._error(event, "<< takes a map, or a list of maps")
-        return {key: inner for each in reversed(maps) for key, inner in each.items()}
+        return {key: inner for value in reversed(maps) for key, inner in value.items()}
 
     def _note_line(self, path: FieldPath, event: Any) -> None:
         if self._with_lines:

@@ -213,7 +213,9 @@ def _secret_data(secret: Object) -> Iterator[str]:
         # Also under a misspelt stringData.
         if name not in ("metadata", "spec") and isinstance(entries, dict):
             values = (str(value) for key, value in entries.items() if key not in public)
-            yield from (each for value in values if value.strip("+") for each in _spellings(value))
+            yield from (
+                spelling for value in values if value.strip("+") for spelling in _spellings(value)
+            )
 
 
 def _spellings(value: str) -> Iterator[str]:

@@ -59,7 +59,7 @@ def eventually(fn: Callable[[], T | None], timeout: float = DEFAULT_TIMEOUT) -> 
     for _ in attempts(timeout):
         result, seen, calls = _look(fn)
         if result:
-            call_log.add(replace(each, is_awaited=True) for each in calls)
+            call_log.add(replace(call, is_awaited=True) for call in calls)
             return result
     raise AssertionError(f"Not so within {timeout:g} s.\nwanted: {_wanted(fn)}\nlast seen: {seen}")
 
@@ -91,7 +91,7 @@ def _look(fn: Callable[[], T]) -> tuple[T | None, str, list[Call]]:
     seen = reprlib.repr(result)
     if result is None and getattr(fn, "__name__", "<lambda>") != "<lambda>":
         seen = "None (a function that only asserts must end with `return True`)"
-    reads = (str(each) for each in calls[-5:] if each.name in _READS_OF_ONE_VALUE)
+    reads = (str(call) for call in calls[-5:] if call.name in _READS_OF_ONE_VALUE)
     return result, "\n  ".join([seen, *reads]), calls
 
 

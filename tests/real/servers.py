@@ -17,7 +17,7 @@ _MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 
 def new_certificate(folder):
     key = write_key(folder / "server.key")
-    (folder / "server.crt").write_text(self_signed(key, ["127.0.0.1"]))
+    (folder / "server.crt").write_text(self_signed(key, ["localhost"]))
     return folder / "server.crt"
 
 
@@ -33,7 +33,8 @@ class Server(ThreadingHTTPServer):
         self.requests = []
         self.folder, self.is_private, self.logins = folder, is_private, []
         self.proxy_logins = set()  # it also answers as a proxy, for any host
-        self.host = f"127.0.0.1:{self.server_port}"
+        # Argo CD cannot parse an OCI URL that starts with an IP address and a port.
+        self.host = f"localhost:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def stop(self):

@@ -15,7 +15,7 @@ def collect(folder: LabFolder) -> None:
         for namespace in (source.argocd_namespace, gitd.NAMESPACE):
             for pod in kube.list("Pod", namespace):
                 name = pod["metadata"]["name"]
-                for container in (each["name"] for each in pod["spec"]["containers"]):
+                for container in (container["name"] for container in pod["spec"]["containers"]):
                     with suppress(LabError):
                         log = kube.logs(name, namespace, container)
                         (folder.logs / f"{name}.{container}.log").write_text(log, encoding="utf-8")

@@ -46,13 +46,13 @@ class Patience:
 
 def await_ready(kube: Kube, workloads: list[Object]) -> None:
     def are_ready() -> bool:
-        return all(dig(kube.live(each), "status", "readyReplicas") for each in workloads)
+        return all(dig(kube.live(workload), "status", "readyReplicas") for workload in workloads)
 
     await_condition(kube, workloads, are_ready)
 
 
 def await_condition(kube: Kube, workloads: list[Object], is_met: Callable[[], object]) -> None:
-    patience = {each["metadata"]["name"]: Patience() for each in workloads}
+    patience = {workload["metadata"]["name"]: Patience() for workload in workloads}
     looked_at, pulled_at = -1.0, 0.0
     for spent in attempts(_PULL_LIMIT):
         if is_met():
@@ -85,8 +85,8 @@ def rollout_of(workload: Object, pods: list[Object], events: list[Object]) -> Ro
     own = [event for event in events if event["involvedObject"].get("uid") in uids]
 
     def count(*beginnings: str) -> int:
-        matching = (each for each in own if each.get("message", "").startswith(beginnings))
-        return sum(each.get("count") or 1 for each in matching)
+        matching = (event for event in own if event.get("message", "").startswith(beginnings))
+        return sum(event.get("count") or 1 for event in matching)
 
     failed = count("Failed to pull image")
     is_pulling = count("Pulling image") > failed + count("Successfully pulled image")

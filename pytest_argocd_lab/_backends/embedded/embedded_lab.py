@@ -64,7 +64,7 @@ class EmbeddedLab:
         # The API server takes the longest, so the rest starts beside it.
         if self._settings.for_check:
             certificates.create_authority(self._folder.gateway)
-        for host, _, port in (each.rpartition(":") for each in self._settings.allowed_hosts):
+        for host, _, port in (path.rpartition(":") for path in self._settings.allowed_hosts):
             if is_loopback(host) and self._network.is_closed:
                 self._intercept(host, int(port))
         self._argocd.start_redis()
@@ -264,7 +264,10 @@ class EmbeddedLab:
                 break
         for _ in attempts(_SECONDS_WITHOUT_A_NODE if self._folder.owner() else 0, longest=0.1):
             apps = self._kube.list(APPLICATION, self._settings.argocd_namespace)
-            if {each["kind"] for app in apps for each in resources(app)} - {"ConfigMap", "Secret"}:
+            if {resource["kind"] for app in apps for resource in resources(app)} - {
+                "ConfigMap",
+                "Secret",
+            }:
                 break
         self.start_part(Part.NODE)
 

@@ -42,7 +42,7 @@ def create_crds(kube: Kube, upstream_manifest: Path | None) -> None:
 
 def crds_are_served(kube: Kube) -> bool:
     definitions = kube.list(CRD)
-    return all(condition(each, "Established").get("status") == "True" for each in definitions)
+    return all(condition(crd, "Established").get("status") == "True" for crd in definitions)
 
 
 def create_settings(kube: Kube, settings: Settings, version: str) -> None:

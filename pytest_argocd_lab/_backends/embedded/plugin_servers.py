@@ -45,7 +45,9 @@ def _start(supervisor: Supervisor, programs: Programs, name: str, plugin: Object
         return
     options = sandbox.isolation()
     for folder in (
-        each for each in tools if not each.is_relative_to("/usr/bin") and each.parent != Path("/")
+        folder
+        for folder in tools
+        if not folder.is_relative_to("/usr/bin") and folder.parent != Path("/")
     ):
         options += ["--ro-bind", str(folder), str(folder)]
     options += ["--ro-bind", programs.argocd, f"{_OWN}/argocd", "--bind", str(home), f"{_OWN}/home"]
@@ -62,5 +64,5 @@ def _start(supervisor: Supervisor, programs: Programs, name: str, plugin: Object
 def _users_path() -> list[Path]:
     """Return the folders on PATH, but for one that would show the user's home."""
     folders = map(Path, os.environ.get("PATH", os.defpath).split(os.pathsep))
-    usable = (each for each in folders if each.is_absolute() and each.is_dir())
-    return [each for each in dict.fromkeys(usable) if not Path.home().is_relative_to(each)]
+    usable = (folder for folder in folders if folder.is_absolute() and folder.is_dir())
+    return [folder for folder in dict.fromkeys(usable) if not Path.home().is_relative_to(folder)]

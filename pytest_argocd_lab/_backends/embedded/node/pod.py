@@ -61,9 +61,9 @@ class Pod:
         )
         spec = obj["spec"]
         self._init = [
-            Container(each, spec, self._shared) for each in spec.get("initContainers", [])
+            Container(container, spec, self._shared) for container in spec.get("initContainers", [])
         ]
-        self._main = [Container(each, spec, self._shared) for each in spec["containers"]]
+        self._main = [Container(container, spec, self._shared) for container in spec["containers"]]
         self._is_initialised = False
         self.containers = {container.name: container for container in self._init + self._main}
 
@@ -166,7 +166,11 @@ class Pod:
 
     def _status(self) -> Object:
         states = [container.status["state"] for container in self._main]
-        ended = [each.status["state"] for each in self.containers.values() if each.is_final]
+        ended = [
+            container.status["state"]
+            for container in self.containers.values()
+            if container.is_final
+        ]
         has_failed = any(state.get("terminated", {}).get("exitCode") for state in ended)
         if has_failed and not self._is_initialised:
             phase = "Failed"
@@ -176,8 +180,8 @@ class Pod:
         ):
             phase = "Failed" if has_failed else "Succeeded"
         elif all(
-            "waiting" not in each.status["state"] or "lastState" in each.status
-            for each in self._main
+            "waiting" not in container.status["state"] or "lastState" in container.status
+            for container in self._main
         ):
             phase = "Running"
         else:

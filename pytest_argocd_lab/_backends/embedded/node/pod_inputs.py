@@ -132,7 +132,7 @@ class Inputs:
         reference, spec = origin["resourceFieldRef"], self._pod["spec"]
         name = reference.get("containerName") or own_container
         containers = [*spec.get("initContainers", []), *spec["containers"]]
-        container = next((each for each in containers if each["name"] == name), None)
+        container = next((container for container in containers if container["name"] == name), None)
         if not container:
             raise Missing(f"container {name} not found")
         side, _, resource = reference["resource"].partition(".")
@@ -145,7 +145,7 @@ class Inputs:
         value = dig(self._pod, *dotted.split("."), *([key] if key else []), default="")
         if isinstance(value, dict):
             return "\n".join(f'{name}="{text}"' for name, text in sorted(value.items()))
-        return ",".join(each["ip"] for each in value) if isinstance(value, list) else str(value)
+        return ",".join(item["ip"] for item in value) if isinstance(value, list) else str(value)
 
 
 def expand(text: str, env: dict[str, str]) -> str:
