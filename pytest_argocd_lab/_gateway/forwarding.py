@@ -103,7 +103,7 @@ def _token(
         granted = dict(json.loads(b"".join(response.chunks)))
     except (ValueError, TypeError):
         return None
-    return granted.get("token") or granted.get("access_token")
+    return (granted.get("token") or granted.get("access_token")) if response.status == 200 else None
 
 
 def _content(connection: HTTPConnection, answer: HTTPResponse) -> Iterator[bytes]:
