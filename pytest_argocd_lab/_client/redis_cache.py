@@ -1,28 +1,24 @@
 """Argo CD's cache in Redis."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from .._model.errors import LabError
+from .._model.objects import secret_text
+from .._util.processes import spawn
 from .._util.unix_sockets import short_address
 from .connection import Connection
-
-_FORGET_REFS = (
-    "for _, key in ipairs(redis.call('keys', 'git-refs|*')) do redis.call('del', key) end"
-)
 
 
 @contextmanager
 def client(lab: Connection) -> Iterator[Any]:
-    """Yield a Redis client. Only the embedded backend has one."""
     import redis  # it is slow to import, and most runs need none
 
+    reach = _by_its_socket if lab.record.backend == "embedded" else _by_a_forwarded_port
     try:
-        with (
-            short_address(lab.folder.redis_socket) as address,
-            redis.Redis(unix_socket_path=address) as connected,
-        ):
+        with reach(lab) as address, redis.Redis(**address) as connected:
             yield connected
     except redis.RedisError as error:
         raise LabError(f"the lab's Redis does not answer: {error}") from None
@@ -30,10 +26,29 @@ def client(lab: Connection) -> Iterator[Any]:
 
 def forget_refs(lab: Connection) -> None:
     """Make the repo-server ask each repo anew which commit a branch or a tag names."""
-    if lab.record.backend == "embedded":
-        with client(lab) as cache:
-            cache.eval(_FORGET_REFS, 0)
-        return
-    script = 'REDISCLI_AUTH="$REDIS_PASSWORD" redis-cli -e eval "$0" 0'
-    pod = ["-n", lab.namespace, "deploy/argocd-redis", "-c", "redis"]
-    lab.commands.kubectl(["exec", *pod, "--", "sh", "-c", script, _FORGET_REFS])
+    with client(lab) as cache:
+        if keys := cache.keys("git-refs|*"):
+            cache.delete(*keys)
+
+
+@contextmanager
+def _by_its_socket(lab: Connection) -> Iterator[dict[str, Any]]:
+    with short_address(lab.folder.redis_socket) as path:
+        yield {"unix_socket_path": path}
+
+
+@contextmanager
+def _by_a_forwarded_port(lab: Connection) -> Iterator[dict[str, Any]]:
+    password = secret_text(lab.kube.get("Secret", "argocd-redis", lab.namespace) or {}, "auth")
+    target = ["--address=127.0.0.1", "-n", lab.namespace, "deploy/argocd-redis", ":6379"]
+    with spawn(
+        [lab.record.kubectl, "port-forward", *target], None, env=lab.environment()
+    ) as tunnel:
+        try:
+            assert tunnel.stdout
+            said = tunnel.stdout.readline().decode()
+            if not (port := re.search(r"127\.0\.0\.1:(\d+)", said)):
+                raise LabError(f"kubectl cannot forward a port to the lab's Redis: {said}")
+            yield {"host": "127.0.0.1", "port": int(port[1]), "password": password}
+        finally:
+            tunnel.kill()

@@ -1,9 +1,10 @@
-"""A new render with its Secrets' data, on the embedded backend.
+"""A new render with its Secrets' data.
 
 argocd-server hides that data, and answers from the repo-server's cache. The cache holds the
 manifests as they were rendered, so the lab empties an app's part of it and reads what comes.
 """
 
+import gzip
 import json
 from typing import Any
 
@@ -36,7 +37,11 @@ def _forget(lab: Connection, name: str) -> None:
 def _cached(lab: Connection, name: str) -> list[Object]:
     """Return all that the repo-server has rendered for an app since `_forget`."""
     with redis_cache.client(lab) as cache:
-        entries = [json.loads(cache.get(key)) for key in _keys(cache, name)]
+        stored = {key: cache.get(key) for key in _keys(cache, name)}
+    entries = [
+        json.loads(gzip.decompress(raw) if key.endswith(b".gz") else raw)
+        for key, raw in stored.items()
+    ]
     if not entries:
         raise _unreadable(lab)
     of_sources = [dig(entry, "manifestResponse", "manifests", default=[]) for entry in entries]
