@@ -114,7 +114,7 @@ def test_what_the_lab_cannot_run_is_read_in_the_files(upgraded):
         "PKCE",
         "by-version",
     ]
-    assert [word in message for word, message in zip(words, said, strict=True)] == [True] * 7
+    assert [word in message for word, message in zip(words, said, strict=True)] == [True] * 6
 
 
 def test_the_outputs_show_a_shared_effect_once_and_no_secret(shared_user, upgraded):
