@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from .._apps.unused_overrides import unused_overrides
+from .._apps.trial_renders import Renderer
+from .._apps.unused_overrides import Surroundings, unused_overrides
 from .._client.handle import Handle
 from .._client.observe import observe
 from .._client.repo import snapshot_of
@@ -29,5 +30,6 @@ def diagnose_app(handle: Handle, app: Object, masker: Masker) -> list[Statement]
         with CopyPreview(handle.workspace, application.with_sources(app, sources)) as preview:
             return preview.manifests()
 
-    overrides = unused_overrides(app, handle.name, snapshot, render if can_render else None)
+    renderer = Renderer(render, shows_secrets=False) if can_render else None
+    overrides = unused_overrides(app, handle.name, Surroundings(snapshot), renderer)
     return [masker.statement(statement) for statement in [*diagnose(observed), *overrides]]

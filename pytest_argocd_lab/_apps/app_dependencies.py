@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from enum import IntEnum, auto
 from typing import Any
 
 from .._client.command_lab import CommandLab
@@ -11,9 +12,10 @@ from .._model import application
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import CRD, Object, defined_kind, dig, qualified_kind
 from .._model.pipeline import Rendered, child_key
+from .assumed_crds import scopes
 from .file_notes import has_application_health
 from .finding_apps import FoundApps
-from .operators import promised_secrets, scopes
+from .operators import promises
 
 Token = tuple[object, ...]  # something on one cluster that an app gives, wants or claims
 
@@ -27,11 +29,29 @@ _MAY_MEET_ANY = (
 )
 
 
+class Need(IntEnum):
+    """How much an app needs what another gives."""
+
+    IS_AFFECTED = auto()  # by a policy, a webhook, a class, or a child's health
+    MAY_REFER = auto()  # it holds the name of one of the other's resources
+    CANNOT_APPLY = auto()  # without the other's CRD or namespace
+
+
+_NEEDS = {
+    **dict.fromkeys(("rules", "crds"), Need.IS_AFFECTED),
+    "name": Need.MAY_REFER,
+    **dict.fromkeys(("kind", "namespace"), Need.CANNOT_APPLY),
+}
+
+
 class AppDependencies:
     """It goes by the rendered apps of one tree, or of both sides of a change."""
 
-    def __init__(self, lab: CommandLab, sides: Sequence[FoundApps]) -> None:
+    def __init__(
+        self, lab: CommandLab, sides: Sequence[FoundApps], applied: Sequence[Object]
+    ) -> None:
         self._lab = lab
+        self._with_a_quota = set(_namespaces_with_a_quota(sides, applied))
         self._is_namespaced = scopes(lab, [found.inventory for found in sides])
         self._givers: dict[Token, set[AppKey]] = defaultdict(set)
         self._wants: dict[AppKey, set[Token]] = defaultdict(set)
@@ -41,10 +61,25 @@ class AppDependencies:
             apps = list(found.inventory.apps.values())
             for app in apps:
                 self._add(app, found.inputs.may_mention(app.app.manifest, _ASKS_FOR_CRDS))
-            for secret in promised_secrets(apps):
-                maker = secret.maker
-                token = (maker.cluster, "name", maker.namespace, secret.name)
+            for promise in promises(apps):
+                maker, target = promise.maker, promise.target
+                if not self._is_namespaced(maker.qualified_kind):
+                    maker = replace(maker, namespace="")
+                token = (target.cluster, "name", target.namespace, target.name)
                 self._givers[token] |= self._givers[maker.cluster, maker]
+
+    def needs(self, key: AppKey) -> dict[AppKey, Need]:
+        """Return the apps that are best synced before this one."""
+        found: dict[AppKey, Need] = {}
+        for token in self._wants[key] - self._claims[key]:
+            need = Need.IS_AFFECTED if token[0] == "app" else _NEEDS[str(token[1])]
+            for giver in self._givers.get(token, set()) - {key}:
+                found[giver] = max(need, found.get(giver, need))
+        return found
+
+    def claims(self, key: AppKey) -> set[Token]:
+        """Return what the app takes away from others: a resource, a port, room in a quota."""
+        return self._claims[key]
 
     def with_needed(self, keys: Iterable[AppKey]) -> set[AppKey]:
         found, seen = set(keys), set[Token]()
@@ -120,6 +155,8 @@ class AppDependencies:
             wants.add(("kind", key.qualified_kind))
             wants |= {("name", key.namespace, text) for text in _short_texts(obj)}
             namespaces.add(key.namespace)
+            if self._with_a_quota & {(cluster, key.namespace), ("", key.namespace)}:
+                claims.add(("quota", key.namespace))
             if application.is_argo(obj, "Application") and has_application_health(
                 self._lab.settings.argocd_cm
             ):
@@ -138,13 +175,26 @@ class AppDependencies:
         if qualified_kind(obj) == CRD:
             yield from [("crds",), ("kind", defined_kind(obj))]
         elif key.qualified_kind == "Namespace":
-            yield "rules", key.name
+            yield from [("rules", key.name), ("namespace", key.name)]
         elif key.kind in _RULES_A_NAMESPACE or key.label == "ServiceAccount/default":
             yield "rules", key.namespace
         elif key.group.startswith("rbac.") or key.kind == "ServiceAccount":
             yield from [("rules", "")] * self._goes_by_rights
         elif not (key.namespace or key.is_custom):
             yield "rules", ""  # a policy, a webhook, a volume or a class, which may be the default
+
+
+def _namespaces_with_a_quota(
+    sides: Sequence[FoundApps], applied: Sequence[Object]
+) -> Iterator[tuple[str, str]]:
+    """Yield each with its cluster. What --apply names is on all clusters."""
+    holders = [("", "default", applied)]
+    for rendered in (rendered for found in sides for rendered in found.apps):
+        home = application.destination_namespace(rendered.app.manifest) or "default"
+        holders.append((rendered.app.cluster, home, rendered.manifests or ()))
+    for cluster, home, manifests in holders:
+        for quota in (obj for obj in manifests if qualified_kind(obj) == "ResourceQuota"):
+            yield cluster, ResourceKey.of(quota, namespace=home).namespace
 
 
 def _claims(key: ResourceKey, obj: Object) -> Iterator[Token]:

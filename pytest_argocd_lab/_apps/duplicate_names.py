@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .._model import application
 from .._model.findings import Finding, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.pipeline import AppSpec
 from .._model.urls import address
 from .._repo.source_files import folder_of, join
@@ -58,9 +59,6 @@ def _what_it_renders(app: AppSpec) -> object:
 
 def name_clash(app: AppSpec, other: str) -> Finding:
     message = f"Another Application of this name comes from {other}. Argo CD can hold only one."
-    fix = (
-        "Rename one or, if they are alternatives, leave one out with `exclude` in argocd-lab.toml."
-    )
     field = ("metadata", "name")
     location = app.declared.location(field) if app.declared else None
-    return Finding(Stage.GENERATION, None, message, fix, field, location)
+    return Finding(Stage.GENERATION, None, message, Fix.SAME_NAME, field, location)

@@ -1,8 +1,9 @@
 """The step from a tree to its rendered apps, under the settings that production's Argo CD has."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from .._client.command_lab import CommandLab
 from .._model.config import Cluster
@@ -17,6 +18,8 @@ from .._repo.repository import Repository
 from .._repo.source_files import Files
 from .._sources.serving import Sources
 from . import entry_points, generation, rendered_settings
+from .assumed_crds import Versions, offer_to_charts, offered_to_charts
+from .chart_archives import files_of
 from .rendering import AppRenderer
 from .search import Scope, search
 
@@ -32,6 +35,7 @@ class FoundApps:
     inputs: Inputs
     inventory: Inventory
     renderer: AppRenderer
+    offered_apis: Versions = field(default_factory=dict)  # the assumed ones that charts have seen
 
     @property
     def apps(self) -> list[Rendered]:
@@ -59,16 +63,20 @@ def find_with_settings(
     tree: Tree,
     request: Request,
     can_skip: CanSkip | None = None,
+    earlier: Tree | None = None,
 ) -> tuple[FoundApps, list[str]]:
     """Give the lab the settings that the tree renders, and find its apps.
 
-    Also return what the user should know of those settings.
+    Also return what the user should know of those settings. `earlier` is the other side of a
+    change, whose charts must see the same APIs.
     """
     readings = rendered_settings.of_files(Sources(lab, repository, tree, request.sources))
     for is_last in (False, True):
         settings = production_settings.merged([*readings, *request.named_settings])
         if lab.configure(settings.argocd_cm, settings.params) or not is_last:
             lab.install(request.applied)
+            texts = (text for own in filter(None, [tree, earlier]) for text in _chart_texts(own))
+            offer_to_charts(lab, request.config.assume_crds, texts)
             found = find_apps(lab, repository, tree, request, can_skip)
         readings += rendered_settings.of_apps(found.apps, found.files)
     return found, settings.notices(lab.connection.record.has_schemas)
@@ -82,6 +90,25 @@ def find_apps(
     can_skip: CanSkip | None = None,
 ) -> FoundApps:
     """An app that it `can_skip` is listed, and not rendered."""
+    while True:
+        found = _find(lab, repository, tree, request, can_skip)
+        archives = (files_of(bytes(archive)) for archive in list(lab.gateway.archives.values()))
+        texts = (text for files in archives for text in files.values())
+        if not offer_to_charts(lab, request.config.assume_crds, texts):
+            return replace(found, offered_apis=offered_to_charts(lab, request.config.assume_crds))
+
+
+def _chart_texts(tree: Tree) -> Iterator[str]:
+    files = Files(tree)
+    charts = (name for name in tree.files if posixpath.basename(name) == "Chart.yaml")
+    for name in {name for chart in charts for name in files.below(posixpath.dirname(chart) or ".")}:
+        is_packed = name.endswith(".tgz")
+        yield from files_of(files.content(name)).values() if is_packed else [files.text(name)]
+
+
+def _find(
+    lab: CommandLab, repository: Repository, tree: Tree, request: Request, can_skip: CanSkip | None
+) -> FoundApps:
     files, sources = Files(tree), Sources(lab, repository, tree, request.sources)
     entries = entry_points.plain_files(tree)
     entries += [entry_points.of_bootstrap(folder, sources, files) for folder in tree.bootstraps]
@@ -96,7 +123,9 @@ def find_apps(
     def generate(app_set: AppSpec, clusters: Sequence[Cluster]) -> Generated:
         key = json.dumps([app_set.key.name, app_set.manifest.get("spec"), len(clusters)])
         if key not in generated:
-            generated[key] = generation.generate(sources, app_set, clusters, request.config.samples)
+            generated[key] = generation.generate(
+                sources, files, app_set, clusters, request.config.samples
+            )
         return replace(generated[key], spec=app_set)
 
     given = [declared.manifest for declared in tree.objects]

@@ -15,10 +15,12 @@ from .._diagnose.sync_options import is_past_the_tables
 from .._model import app_sets, application
 from .._model.config import Cluster
 from .._model.findings import Finding, Note, NotJudged, Stage, Statement, only
+from .._model.fixes import Fix
 from .._model.messages import clean_message, why_unreadable
 from .._model.objects import Object, dig, manifest
 from .._model.pipeline import AppSpec, Generated
 from .._render.renderer import stored_fields
+from .._repo.source_files import Files
 from .._sources.git_generators import map_generators
 from .._sources.rewrite import point_generators, with_original_urls
 from .._sources.serving import Sources
@@ -26,15 +28,13 @@ from .._util.kube import ApiError
 from .inert_sets import run_controller
 from .rendering import unknown_field
 
-_FIXES = {
-    "duplicate name": "Put a parameter into the template's name that differs for each app.",
-    "metadata.name": "Give each app a name of lower-case letters, digits and '-'.",
-    "template": "Correct the template, or give every element the parameter that it reads.",
-}
+_FIXES = {"duplicate name": Fix.DISTINCT_NAMES, "metadata.name": Fix.VALID_NAMES}
+_GIVEN_BY_GENERATORS = ("path", "name", "nameNormalized", "server", "metadata", "values")
 
 
 def generate(
     sources: Sources,
+    files: Files,
     app_set: AppSpec,
     clusters: Sequence[Cluster],
     samples: Mapping[str, list[Object]],
@@ -69,18 +69,20 @@ def generate(
         )
     point_generators(spec, source_map)
     with sources.serving():
-        apps, error, steps = run_controller(lab, app_set.key.name, spec, clusters)
-    error = with_original_urls(error, source_map)
+        outcome = run_controller(lab, app_set.key.name, spec, clusters)
+    apps, error = outcome.apps, with_original_urls(outcome.error, source_map)
     unresolved = [served.if_unresolved for served in source_map.values() if served.if_unresolved]
     if unresolved and re.search(r"nable to resolve|hecking out", error):
         statements += [replace(s, field=("spec", "generators")) for s in only(Finding, unresolved)]
         return Generated(app_set, statements=tuple(statements))
     parameter = lab.settings.argocd_params.get(rolling_sync.PARAMETER)
     is_applied = lab.connection.record.has_schemas
-    statements += rolling_sync.about_strategy(spec, parameter if is_applied else None, steps)
+    statements += rolling_sync.about_strategy(
+        spec, parameter if is_applied else None, outcome.steps
+    )
     faulty = {app["metadata"]["name"]: fault for app in apps if (fault := _unexpanded(app, spec))}
     sound = [app for app in apps if app["metadata"]["name"] not in faulty]
-    statements += _about_error(error, spec)
+    statements += _emptied_by_helm(app_set, files, error) or _about_error(error, spec)
     lacks_clusters = not clusters and any("clusters" in e for e in app_sets.generators(spec))
     if lacks_clusters:  # a cluster's labels and annotations may be the missing parameters
         reason = (
@@ -95,7 +97,7 @@ def generate(
             Note(None, "It generates no Application: nothing matches its generators.")
         )
         statements.append(NotJudged(None, "its template, from which no app was made"))
-    return Generated(app_set, tuple(sound), tuple(statements))
+    return Generated(app_set, tuple(sound), tuple(statements), outcome.deletes_apps)
 
 
 def _unknown_in_generator_templates(lab: CommandLab, spec: Object) -> Iterator[str]:
@@ -113,7 +115,7 @@ def _unknown_generators(spec: Object, version: str) -> Iterator[Finding]:
     for entry in () if is_past_the_tables(version) else app_sets.generators(spec):
         for kind in sorted(entry.keys() - {*app_sets.GENERATORS, "selector"}):
             meant = get_close_matches(kind, [*app_sets.GENERATORS, "selector"], 1)
-            fix = f"Did you mean {meant[0]}?" if meant else "Check its indentation."
+            fix = Fix.DID_YOU_MEAN.format(meant[0]) if meant else Fix.SPELLING
             yield no_effect(
                 ("spec", "generators"), f"Argo CD has no generator {kind}, and skips it.", fix
             )
@@ -173,8 +175,8 @@ def _unexpanded(app: Object, spec: Object) -> Finding | None:
 
 def _fix_for_parameter(text: str, spec: Object) -> str:
     if not spec.get("goTemplate") and re.search(r"\{\{-? *\.", text):
-        return "Set goTemplate: true, or write the parameter without its dot."
-    return "Check the parameter's name against those that the generator gives."
+        return Fix.GO_TEMPLATE
+    return Fix.PARAMETER_NAME
 
 
 def _about_error(error: str, spec: Object) -> Iterator[Statement]:
@@ -189,3 +191,21 @@ def _about_error(error: str, spec: Object) -> Iterator[Statement]:
     if 'Invalid value: ""' in message:
         message = "The template gives an app an empty name."
     yield Finding(Stage.GENERATION, None, message, fix, ("spec", "template"))
+
+
+def _emptied_by_helm(app_set: AppSpec, files: Files, error: str) -> list[Statement]:
+    """Return the finding for a failing set whose file has a parameter that its manifest lacks."""
+    text = files.text(app_set.declared.file) if app_set.declared and error else ""
+    generators, manifest = (
+        json.dumps(dig(app_set.manifest, "spec", key)) for key in ("generators", "template")
+    )
+    for written in re.finditer(r"(?<!`)\{\{-? *\.([a-z]\w*)[\w.]* *-?\}\}(?!`)", text):
+        is_a_parameter = written[1] in generators or written[1] in _GIVEN_BY_GENERATORS
+        if is_a_parameter and written[0] not in manifest and "{{" not in manifest:
+            message = (
+                f"Helm has replaced {written[0]} with nothing, so the set never sees that "
+                f"parameter. Its controller says: {clean_message(error)}"
+            )
+            fix = Fix.ESCAPE_FOR_HELM.format(written[0])
+            return [Finding(Stage.GENERATION, None, message, fix, ("spec", "template"))]
+    return []

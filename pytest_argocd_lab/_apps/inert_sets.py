@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from copy import deepcopy
+from dataclasses import dataclass
 
 from .._client.command_lab import CommandLab
 from .._client.set_controller import generated_apps, regenerate
@@ -16,17 +17,26 @@ from .._model import app_sets, application
 from .._model.config import Cluster
 from .._model.objects import APPLICATION, APPLICATION_SET, Object, dig, manifest
 from .._model.record import Part
+from .._util.waiting import attempts
 
 _CARRIED = "argocd-lab/"  # the prefix of those annotations
+_POLICY = "applicationsetcontroller.policy"
 _UNKNOWN_CLUSTER = re.compile(
     r"""no clusters with this name: (\S+)|cluster ["'](\S+)["'] (?:not found|has not been)"""
 )
 
 
+@dataclass(frozen=True)
+class Outcome:
+    apps: list[Object]  # as the controller would create them
+    error: str
+    steps: dict[str, str]  # of a RollingSync, by app
+    deletes_apps: bool
+
+
 def run_controller(
     lab: CommandLab, name: str, spec: Object, clusters: Sequence[Cluster]
-) -> tuple[list[Object], str, dict[str, str]]:
-    """Return the set's apps as its controller would create them, its error, and each app's step."""
+) -> Outcome:
     kube, home, own_name = (
         lab.connection.argocd_kube,
         lab.connection.namespace,
@@ -69,6 +79,10 @@ def run_controller(
             for a in generated_apps(lab.connection, app_set)
             if "deletionTimestamp" not in a["metadata"]
         ]
+        has_a_policy = (
+            dig(spec, "syncPolicy", "applicationsSync") or _POLICY in lab.settings.argocd_params
+        )
+        deletes_apps = bool(error) or not has_a_policy or _deletes_a_stale_app(lab, app_set)
         kube.delete(APPLICATION_SET, own_name, home)
         for app in apps:
             kube.patch(
@@ -78,7 +92,31 @@ def run_controller(
     statuses = dig(app_set, "status", "applicationStatus", default=[])
     steps = {status["application"].removeprefix(prefix): status["step"] for status in statuses}
     error = error.replace(prefix, "").replace(own_name, name)
-    return [_restored(app, prefix, is_patched) for app in apps], error, steps
+    return Outcome([_restored(app, prefix, is_patched) for app in apps], error, steps, deletes_apps)
+
+
+def _deletes_a_stale_app(lab: CommandLab, app_set: Object) -> bool:
+    """Give the set an app that it does not generate, and see what its controller does."""
+    kube, home, own = lab.connection.argocd_kube, lab.connection.namespace, app_set["metadata"]
+    name = f"{own['name']}-stale"
+    stale = manifest("argoproj.io/v1alpha1", "Application", name, home)
+    stale["spec"] = {"project": "default", "destination": {}}
+    owner = {key: app_set[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    stale["metadata"]["ownerReferences"] = [owner | {key: own[key] for key in ("name", "uid")}]
+    stale["metadata"]["annotations"] = {application.SKIP_RECONCILE: "true"}
+    kube.create(stale)
+    has_seen_it = False
+    for _ in attempts(30):
+        listed = dig(
+            regenerate(lab.connection, own["name"], 180), "status", "resources", default=[]
+        )
+        if not kube.get(APPLICATION, name, home):
+            return True
+        if has_seen_it:
+            break
+        has_seen_it = any(entry["name"] == name for entry in listed)
+    kube.delete(APPLICATION, name, home)
+    return not has_seen_it
 
 
 def _inert(spec: Object, prefix: str, keeps_destination: bool) -> Object:

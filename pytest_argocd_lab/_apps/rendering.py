@@ -8,9 +8,10 @@ from functools import partial
 
 from .._diagnose import annotations
 from .._diagnose.application_settings import no_effect
-from .._diagnose.fixes import with_fix, with_unquoted_fields
+from .._diagnose.known_errors import with_fix, with_unquoted_fields
 from .._model import application
 from .._model.findings import Finding, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.keys import argo_key
 from .._model.messages import clean_message, unreadable, why_unreadable
 from .._model.objects import Object
@@ -195,7 +196,7 @@ def render_folder(sources: Sources, folder: str) -> list[Object]:
 
 def unknown_field(path: str, version: str) -> Statement:
     message = f"Argo CD {version} has no field {path}, so it has no effect."
-    return no_effect(locator.field_in(path), message, "Check its spelling and indentation.")
+    return no_effect(locator.field_in(path), message, Fix.SPELLING)
 
 
 def _identity(app: AppSpec) -> str:
@@ -230,7 +231,6 @@ def _in_an_unwatched_namespace(app: AppSpec) -> Finding:
         Stage.PERMISSION,
         None,
         f"Argo CD does not watch the namespace {namespace}, so it never looks at this app.",
-        f"Add {namespace} to application.namespaces in argocd-cmd-params-cm, or move the app to "
-        f"{app.key.instance.namespace}.",
+        Fix.WATCH_NAMESPACE.format(namespace, app.key.instance.namespace),
         ("metadata", "namespace"),
     )

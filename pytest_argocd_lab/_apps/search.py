@@ -12,7 +12,8 @@ from .._model import application
 from .._model.application import is_app_or_set
 from .._model.config import Cluster
 from .._model.errors import LabError
-from .._model.findings import Note, NotJudged, Statement
+from .._model.findings import Finding, Note, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.inventory import Inventory, KindAndKey
 from .._model.keys import AppKey, Instance, ResourceKey
 from .._model.objects import Object
@@ -214,13 +215,8 @@ class _Pass:
             return spec
         clusters = self._known.clusters
         known = known_clusters.known_cluster(spec.manifest, clusters)
-        if clusters and not known and spec.cluster != application.IN_CLUSTER:
-            names = ", ".join(cluster.name for cluster in clusters[:8])
-            reason = (
-                f"whether Argo CD has the cluster {spec.cluster}. The lab knows only {names}; "
-                "[[clusters]] in argocd-lab.toml adds one."
-            )
-            self._statements["Application", spec.key].append(NotJudged(None, reason))
+        if not known and spec.cluster != application.IN_CLUSTER:
+            self._statements["Application", spec.key] += _about_unknown_cluster(spec, clusters)
         return replace(spec, known_cluster=known)
 
     def _children(self, parent: Rendered) -> Iterator[AppSpec]:
@@ -256,3 +252,17 @@ class _Pass:
         for app in generated.apps:
             key = replace(app_set.key, name=app["metadata"]["name"])
             yield AppSpec(key, app, template, app_set.parent, app_set.depth + 1, app_set.key.name)
+
+
+def _about_unknown_cluster(app: AppSpec, clusters: Sequence[Cluster]) -> Iterator[Statement]:
+    others = [cluster for cluster in clusters if cluster.server != application.IN_CLUSTER]
+    names = ", ".join(cluster.name for cluster in clusters[:8])
+    if any(not cluster.server for cluster in others):  # its Secret's data is hidden
+        reason = (
+            f"whether Argo CD has the cluster {app.cluster}. The lab knows only {names}; "
+            "[[clusters]] in argocd-lab.toml adds one."
+        )
+        yield NotJudged(None, reason)
+    elif others:
+        message = f"The repo has no cluster {app.cluster}. It declares {names}."
+        yield Finding(Stage.PERMISSION, None, message, Fix.ADD_CLUSTER, ("spec", "destination"))

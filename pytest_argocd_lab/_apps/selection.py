@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from .._client.command_lab import CommandLab
 from .._model.keys import AppKey
+from .._model.objects import Object
 from .._model.results import Shard
 from .affected_apps import AffectedApps
 from .app_dependencies import AppDependencies
@@ -28,7 +29,11 @@ def everything(found: FoundApps, before: FoundApps | None) -> Selection:
 
 
 def affected(
-    lab: CommandLab, change: AffectedApps, before: FoundApps, after: FoundApps
+    lab: CommandLab,
+    change: AffectedApps,
+    before: FoundApps,
+    after: FoundApps,
+    applied: Sequence[Object],
 ) -> tuple[FoundApps, FoundApps, Selection]:
     """Choose the apps that have changed, those that depend on them, and all that these need.
 
@@ -36,7 +41,7 @@ def affected(
     """
     before, after, changed = change.changed_apps(before, after)
     while True:
-        dependencies = AppDependencies(lab, [before, after])
+        dependencies = AppDependencies(lab, [before, after], applied)
         keys = dependencies.with_needed(changed | dependencies.dependents(changed))
         if not (neighbours := dependencies.may_meet(keys, after)):
             return before, after, Selection(keys, keys, after.inventory.specs.keys() - keys)
@@ -44,14 +49,13 @@ def affected(
 
 
 def of_shard(
-    lab: CommandLab, sides: Sequence[FoundApps], whole: Selection, shard: Shard
+    dependencies: AppDependencies, sides: Sequence[FoundApps], whole: Selection, shard: Shard
 ) -> Selection:
     """Return one shard's share. Every shard works out the same split by itself.
 
     A group that is too large for one shard is split, and each part syncs what it needs of the rest.
     Apps that claim the same resource always stay together.
     """
-    dependencies = AppDependencies(lab, sides)
     largest = max(_NEVER_SPLIT, -(-len(whole.judged) // shard.count))
     groups = [
         part

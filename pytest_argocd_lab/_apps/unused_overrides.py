@@ -1,60 +1,71 @@
 """Helm and Kustomize settings that never reach the render. A further real render confirms each."""
 
-from collections.abc import Callable, Iterator
+import json
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import dataclass
-from difflib import get_close_matches
-from typing import Any
+from dataclasses import dataclass, replace
 
 from .._diagnose.application_settings import no_effect
 from .._git.snapshot import Snapshot
 from .._model import application
 from .._model.errors import LabError
-from .._model.findings import FieldPath, Finding, Location, Note, Stage, Statement
+from .._model.findings import FieldPath, Finding, NotJudged, Statement
+from .._model.fixes import Fix
 from .._model.objects import Object, dig
 from .._util import documents, helm_keys
-from .._util.helm_keys import Key
+from .chart_archives import files_of
+from .trial_renders import MARKER, MAX_TRIALS, Renderer, Trials
+from .unread_values import Chart, Given, in_file, unread_values
 
-_MAX_RENDERS = 10
+_VARIABLE = re.compile(r"\$\$|\$\{[^}]*\}|\$\w+")
+_ALWAYS_SET = re.compile(r"\$\$|\$\{?ARGOCD_APP_(NAME|NAMESPACE|REVISION|SOURCE_PATH)\}?")
 
 # From a source and Argo CD's SHA for it to that commit, if it is one of a local repo.
 SnapshotOf = Callable[[Object, str | None], Snapshot | None]
-# From the app's sources to their manifests, or a LabError.
-Render = Callable[[list[Object]], list[Object]]
 
 
 @dataclass(frozen=True)
-class _Suspect:
-    """A value that the chart neither defines nor mentions."""
+class Surroundings:
+    """What the lab knows of an app's sources."""
 
-    key: Key
-    siblings: list[str]  # what the chart does define there
-    location: Location | None  # in a values file
+    snapshot_of: SnapshotOf
+    fetched_charts: Sequence[Chart] = ()
+    shared_files: Collection[str] = ()  # values files that serve more than one purpose
 
 
 def unused_overrides(
-    app: Object, name: str, snapshot_of: SnapshotOf, render: Render | None
+    app: Object, name: str, around: Surroundings, renderer: Renderer | None
 ) -> Iterator[Statement]:
     """`name` is the one in the app's own .argocd-source file."""
     if not application.is_rendered(app):
         return
+    tools = dig(app, "status", "sourceTypes") or [dig(app, "status", "sourceType")]
     for index, source in enumerate(application.sources(app["spec"])):
-        field = application.source_field(app["spec"], index)
-        has_overrides = "path" in source and source.keys() & {"helm", "kustomize"}
-        if not (has_overrides and (snapshot := _snapshot(snapshot_of, app, source))):
+        field, is_helm = application.source_field(app["spec"], index), tools[index:][:1] == ["Helm"]
+        if not (is_helm or source.keys() & {"helm", "kustomize"}):
             continue
-        replaced = list(_replaced_by_source_files(snapshot, source, name, field))
+        snapshot = _snapshot(around.snapshot_of, app, source) if "path" in source else None
+        has_settings = snapshot and source.keys() & {"helm", "kustomize"}
+        replaced = (
+            list(_replaced_by_source_files(snapshot, source, name, field))
+            if snapshot and has_settings
+            else []
+        )
         yield from replaced
-        if not render or replaced:
+        if not renderer or replaced:
             continue
+        trials = Trials(renderer, app, index)
         with suppress(LabError):  # a copy that does not render proves nothing
-            if suspects := _suspects(snapshot_of, app, snapshot, source):
-                has_dependencies = bool(_load(snapshot, source, "Chart.yaml").get("dependencies"))
-                unread = _unread(render, app, index, suspects)
-                yield from (_about(suspect, field, has_dependencies) for suspect in unread)
-            if dig(source, "kustomize", "patches"):
-                yield from _idle_patches(render, app, index)
+            if is_helm:
+                chart = _chart(around, snapshot, source, application.compared_revision(app, index))
+                own = posixpath.normpath(f"{source['path']}/values.yaml") if snapshot else None
+                given = list(_given(around, app, source))
+                yield from unread_values(trials, chart, given, own, field) if chart else ()
+            yield from _emptied_variables(trials, field)
+            yield from _idle_images(trials, field)
+            yield from _idle_patches(trials, field)
 
 
 def _snapshot(snapshot_of: SnapshotOf, app: Object, source: Object) -> Snapshot | None:
@@ -83,132 +94,97 @@ def _replaced_by_source_files(
                         (*field, tool, option),
                         f"{tool}.{option} has no effect: {source['path']}/{file} replaces "
                         "it whole.",
-                        f"Make the change in {file}, or remove {option} there.",
+                        Fix.IN_SOURCE_FILE.format(file, option),
                     )
 
 
-def _set_keys(
-    snapshot_of: SnapshotOf, app: Object, source: Object
-) -> Iterator[tuple[Key, str | None, dict[FieldPath, int]]]:
-    """Yield each key that the app sets, with its values file and that file's lines."""
-    helm = source.get("helm") or {}
-    names = [entry.get("name", "") for entry in helm.get("parameters") or []]
-    inline = helm.get("valuesObject") or documents.first_map(helm.get("values") or "", "values")
-    keys = [helm_keys.parse(name) for name in names if helm_keys.is_key(name)]
-    yield from ((key, None, {}) for key in keys + helm_keys.leaves(inline))
+def _chart(
+    around: Surroundings, snapshot: Snapshot | None, source: Object, version: str | None
+) -> Chart | None:
+    if snapshot:
+        return Chart(files_of(snapshot.archive(source["path"])), around.fetched_charts)
+    name = posixpath.basename(source.get("chart") or source["repoURL"])
+    named = [chart for chart in around.fetched_charts if chart.metadata.get("name") == name]
+    versions = {str(own).removeprefix("v") for own in (version, source.get("targetRevision"))}
+    return next(
+        (c for c in named if str(c.metadata.get("version")).removeprefix("v") in versions), None
+    )
+
+
+def _given(around: Surroundings, app: Object, source: Object) -> Iterator[Given]:
+    """Yield the app's values, the weakest first."""
     for holder, path in application.value_files(app["spec"], source):
-        snapshot = _snapshot(snapshot_of, app, holder)
-        for document in documents.documents((snapshot and snapshot.read(path)) or b"", path):
-            yield from ((key, path, document.lines) for key in helm_keys.leaves(document.data))
+        snapshot = _snapshot(around.snapshot_of, app, holder)
+        text = documents.decode((snapshot and snapshot.read(path)) or b"", path)
+        is_shared = path in around.shared_files
+        yield from (replace(own, has_other_readers=is_shared) for own in in_file(path, text))
+    helm = source.get("helm") or {}
+    inline = helm.get("valuesObject") or documents.first_map(helm.get("values") or "", "values")
+    yield Given(inline, text=helm.get("values") or "")
+    for entry in (e for e in helm.get("parameters") or () if helm_keys.is_key(e.get("name", ""))):
+        yield Given(helm_keys.planted({}, helm_keys.parse(entry["name"]), entry.get("value")))
 
 
-def _suspects(
-    snapshot_of: SnapshotOf, app: Object, snapshot: Snapshot, source: Object
-) -> list[_Suspect]:
-    dependencies = _load(snapshot, source, "Chart.yaml").get("dependencies") or []
-    foreign = {
-        "global",
-        "tags",
-        *(dependency.get("alias") or dependency.get("name") for dependency in dependencies),
-    }
-    defaults = _load(snapshot, source, "values.yaml")
-    chart = [
-        f"{source['path']}/{name}"
-        for name in (
-            "templates",
-            "charts",
-            "Chart.yaml",
-            "values.yaml",
-            "values.schema.json",
-            "files",
-        )
+def _emptied_variables(trials: Trials, field: FieldPath) -> Iterator[Finding]:
+    parameters = dig(trials.source, "helm", "parameters", default=[])
+
+    def is_the_same(number: int, value: str) -> bool:
+        changed = [{**e, "value": value} if n == number else e for n, e in enumerate(parameters)]
+        return trials.is_the_same(trials.render("helm", parameters=changed))
+
+    for number, entry in enumerate(parameters):
+        value = entry.get("value") or ""
+        found = [m for m in _VARIABLE.finditer(value) if not _ALWAYS_SET.fullmatch(m[0])]
+        for match in found[:MAX_TRIALS]:
+            head, tail = value[: match.start()], value[match.end() :]
+            if is_the_same(number, head + tail) and not is_the_same(
+                number, f"{head}${match[0]}{tail}"
+            ):
+                # Any other may be a part of a password.
+                is_a_name = re.fullmatch(r"\$\{\w+\}|\$[A-Z][A-Z_]{2,}", match[0])
+                yield no_effect(
+                    (*field, "helm", "parameters", number),
+                    f"In the Helm parameter {entry['name']}, Argo CD takes "
+                    f"{match[0] if is_a_name else 'a word after $'} for a variable of its own, and "
+                    "replaces it with nothing.",
+                    Fix.DOUBLE_DOLLAR,
+                )
+
+
+def _idle_images(trials: Trials, field: FieldPath) -> Iterator[Finding]:
+    images = dig(trials.source, "kustomize", "images", default=[])
+    names = [
+        image.partition("=")[0] if "=" in image else re.sub(r"(:[^:/@]*)?(@.*)?$", "", image)
+        for image in images
     ]
-    suspects: dict[Key, _Suspect | None] = {}
-    for key, file, lines in _set_keys(snapshot_of, app, source):
-        unknown, siblings = _first_unknown(defaults, key)
-        if not unknown or key[0] in foreign or unknown in suspects:
-            continue
-        location = Location(file, lines.get(unknown)) if file else None
-        is_mentioned = snapshot.mentions(str(unknown[-1]), *chart)
-        suspects[unknown] = None if is_mentioned else _Suspect(unknown, siblings, location)
-    return [suspect for suspect in suspects.values() if suspect]
-
-
-def _first_unknown(defaults: Object, key: Key) -> tuple[Key, list[str]]:
-    """Return the key up to its first step that the defaults lack, and what they have there."""
-    known: Any = defaults
-    for depth, step in enumerate(key):
-        if not isinstance(known, dict) or (depth and not known):
-            break  # a free-form value
-        if step not in known:
-            return key[: depth + 1], list(known)
-        known = known[step]
-    return (), []
-
-
-def _unread(render: Render, app: Object, index: int, suspects: list[_Suspect]) -> list[_Suspect]:
-    sources = deepcopy(application.sources(app["spec"]))
-    before, helm = render(sources), sources[index]["helm"]
-    parameters = helm.get("parameters") or []
-
-    def changes_nothing(group: list[_Suspect]) -> bool:
-        names = [helm_keys.spell(suspect.key) for suspect in group]
-        below = tuple(name + step for name in names for step in ".[")
-        others = [entry for entry in parameters if not f"{entry.get('name')}.".startswith(below)]
-        markers = [{"name": name, "value": "argocd-lab-marker"} for name in names]
-        helm["parameters"] = others + markers
-        return _gives(render, sources, before)
-
-    # A whole map may be copied into a Secret, where a change would not show.
-    has_secret = any(obj["kind"] == "Secret" for obj in before)
-    suspects = [suspect for suspect in suspects if len(suspect.key) == 1 or not has_secret]
-    if len(suspects) > 1 and changes_nothing(suspects):
-        return suspects
-    return [suspect for suspect in suspects[:_MAX_RENDERS] if changes_nothing([suspect])]
-
-
-def _gives(render: Render, sources: list[Object], expected: list[Object]) -> bool:
-    try:
-        return render(sources) == expected
-    except LabError:
-        return False
-
-
-def _about(unread: _Suspect, field: FieldPath, has_dependencies: bool) -> Statement:
-    close = get_close_matches(
-        str(unread.key[-1]), unread.siblings, 1, 0.8 if unread.location else 0.6
-    )
-    message = (
-        f"The Helm value {helm_keys.spell(unread.key)} has no effect: the chart never reads it."
-    )
-    # A values file may serve other charts too, and a library chart may read a key in some cases.
-    if not close and (unread.location or has_dependencies):
-        return Note(None, message, unread.location)
-    fix = (
-        f"Did you mean {helm_keys.spell((*unread.key[:-1], close[0]))}?"
-        if close
-        else "Correct its name, or remove it."
-    )
-    return Finding(
-        Stage.OVERRIDE,
-        None,
-        message,
-        fix,
-        (*field, "helm", "valuesObject", *unread.key),
-        unread.location,
-    )
-
-
-def _idle_patches(render: Render, app: Object, index: int) -> Iterator[Finding]:
-    sources = deepcopy(application.sources(app["spec"]))
-    whole, kustomize = render(sources), sources[index]["kustomize"]
-    patches = kustomize["patches"]
-    for number, patch in enumerate(patches[:_MAX_RENDERS]):
-        kustomize["patches"] = patches[:number] + patches[number + 1 :]
-        # Argo CD hides a Secret's data, so a patch of that would seem to change nothing.
-        if "Secret" not in str(patch) and _gives(render, sources, whole):
+    # Only the tag is marked, since one entry may select the name that another gives.
+    marked = [
+        f"{name}={re.sub(r'(:[^:/@]*)?(@.*)?$', '', image.partition('=')[2]) or name}:{MARKER}-{n}."
+        for n, (name, image) in enumerate(zip(names, images, strict=True))
+    ]
+    if not (marked and (manifests := trials.render("kustomize", images=marked))):
+        return
+    for number, name in enumerate(names):
+        if f"{MARKER}-{number}." not in json.dumps(manifests):
             yield no_effect(
-                (*application.source_field(app["spec"], index), "kustomize", "patches", number),
-                f"kustomize.patches[{number}] changes nothing in the render.",
-                "Correct its target, or remove it.",
+                (*field, "kustomize", "images", number),
+                f"The image override for {name} changes no image of the render.",
+                Fix.IMAGE_OVERRIDE,
             )
+
+
+def _idle_patches(trials: Trials, field: FieldPath) -> Iterator[Statement]:
+    patches = dig(trials.source, "kustomize", "patches", default=[])
+    for number in range(min(len(patches), MAX_TRIALS)):
+        others = patches[:number] + patches[number + 1 :]
+        if not trials.is_the_same(trials.render("kustomize", patches=others)):
+            continue
+        message = f"kustomize.patches[{number}] changes nothing in the render"
+        if trials.hides_a_secret:
+            yield NotJudged(None, f"{message}, unless it changes a Secret's data, which is hidden")
+        else:
+            yield no_effect(
+                (*field, "kustomize", "patches", number), f"{message}.", Fix.PATCH_TARGET
+            )
+    if len(patches) > MAX_TRIALS:
+        yield NotJudged(None, f"whether the patches after the first {MAX_TRIALS} change anything")

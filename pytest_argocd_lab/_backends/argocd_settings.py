@@ -19,7 +19,6 @@ NOT_JUDGED = "not judged"  # the message of a health that the lab has overridden
 # Otherwise each of these would hold back every later wave of a check.
 NEVER_HEALTHY_HERE = (
     "Service",
-    "PersistentVolumeClaim",
     "networking.k8s.io_Ingress",
     "autoscaling_HorizontalPodAutoscaler",
     "apiregistration.k8s.io_APIService",

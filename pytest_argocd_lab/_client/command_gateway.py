@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from .._gateway import entrance
@@ -17,6 +18,7 @@ from .._util.files import read_json
 from . import redis_cache
 from .connection import Connection
 
+_GZIP, _LARGEST_CHART = b"\x1f\x8b", 20 << 20
 # It returns None for a request that is meant for another server.
 Answer = Callable[[Request], Response | None]
 
@@ -29,6 +31,7 @@ class CommandGateway:
         self._served: tuple[Answer, object] | None = None
         self._users, self._turns = 0, threading.Condition()
         self._errors: list[Exception] = []
+        self.archives: dict[str, bytearray] = {}  # the charts that Helm has fetched, by their URL
 
     def attach(self, lab: Connection) -> None:
         from .._gateway.certificates import Authority
@@ -84,7 +87,19 @@ class CommandGateway:
 
     def _answer(self, request: Request) -> Response:
         try:
-            return (self._served and self._served[0](request)) or self.remote.answer(request)
+            response = (self._served and self._served[0](request)) or self.remote.answer(request)
+            is_whole = request.method == "GET" and response.status == 200
+            url = request.url.geturl()
+            return replace(response, chunks=self._keeping(url, response)) if is_whole else response
         except Exception as error:  # it is the lab's own failure, and so must be no verdict
             self._errors.append(error)
             return refusal(UNREACHABLE, "the gateway failed")
+
+    def _keeping(self, url: str, response: Response) -> Iterator[bytes]:
+        kept = bytearray()
+        for number, chunk in enumerate(response.chunks):
+            is_an_archive = kept or (number < 2 and chunk.startswith(_GZIP))
+            if is_an_archive and len(kept) < _LARGEST_CHART:
+                kept += chunk
+                self.archives[url] = kept
+            yield chunk

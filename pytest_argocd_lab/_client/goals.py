@@ -68,7 +68,11 @@ def failed(state: AppState) -> Outcome:
     return Failed(reason) if reason else Pending()
 
 
-def one_sync(state: AppState) -> Outcome:
+def ended(state: AppState) -> Outcome:
+    return Succeeded() if application.has_ended(state.app) else Pending()
+
+
+def one_sync(state: AppState, awaits_children: bool = True) -> Outcome:
     """One sync as `check` runs it, which waits out no retries of Argo CD, a Job or a kubelet."""
     app = state.app
     if _is_good(app) and application.phase(app) == "Succeeded":
@@ -79,6 +83,7 @@ def one_sync(state: AppState) -> Outcome:
     stuck = set(state.pod_failures)
     for key, status in _unfinished(app):
         is_moving = status == "Progressing" and not key.is_custom and key not in stuck
+        is_moving = is_moving and (awaits_children or key.kind != "Application")
         (moving if is_moving else stuck).add(key)
     labels = ", ".join(sorted(key.label for key in moving | stuck))
     picture = (

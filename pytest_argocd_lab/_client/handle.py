@@ -1,7 +1,7 @@
 """The reads and the verbs of one Application."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .._model.application import (
     CASCADE,
@@ -91,7 +91,10 @@ class Handle:
             return self._await_comparison(hard, timeout)
         return app
 
-    def sync(self, prune: bool = False, retries: bool = True) -> None:
+    def sync(self, prune: bool = False, retries: bool = True, only: Sequence[Object] = ()) -> None:
+        """Start a sync. With `only`, it is one of these entries of the status, and runs no hook."""
+        fields = ("group", "kind", "namespace", "name")
+        selected = [{key: entry[key] for key in fields if key in entry} for entry in only]
         for _, app in self.states(DEFAULT_TIMEOUT):
             if is_operating(app):
                 raise LabError(
@@ -102,7 +105,11 @@ class Handle:
             policy = dig(app, "spec", "syncPolicy", default={})
             operation = {
                 "initiatedBy": {"username": "argocd-lab"},
-                "sync": {"prune": prune, "syncOptions": policy.get("syncOptions")},
+                "sync": {
+                    "prune": prune,
+                    "syncOptions": policy.get("syncOptions"),
+                    "resources": selected or None,
+                },
                 "retry": policy.get("retry") if retries else None,
             }
             if self._patch_unless_changed(

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from .._model import application
 from .._model.application import IN_CLUSTER
@@ -69,7 +68,8 @@ def _needs_its_live_state(app: Object, entry: Object) -> bool:
     return bool(
         entry.get("requiresPruning")
         or entry["kind"] in _DEPEND_ON_THEIR_SPEC
-        or any(fnmatchcase(entry["kind"], rule["kind"]) for rule in rules)
+        or entry.get("status") == "OutOfSync"
+        or any(rule["kind"] in ("*", entry["kind"]) for rule in rules)
     )
 
 

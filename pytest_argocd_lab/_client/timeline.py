@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import groupby
 
 from .._model import application
 from .._model.keys import ResourceKey
@@ -29,7 +30,9 @@ def timeline(handle: Handle, app: Object) -> list[Object]:
     latest = application.operation_state(app)
     if latest and not any(state == latest for _, state in states):  # the watch trails a little
         states.append((time.monotonic(), latest))
-    return steps(states, wave_of)
+    is_a_check = handle.connection.folder.settings().for_check  # it syncs policies ahead
+    whole = [s for s in states if not (is_a_check and dig(s[1], "operation", "sync", "resources"))]
+    return steps(whole, wave_of)
 
 
 def steps(
@@ -77,4 +80,13 @@ def steps(
             step["result"] = "Running" if is_running and "finishedAt" not in state else outcome
             if step["end"] is None and step["result"] != "Running":
                 step["end"] = now
-    return list(found.values())
+    # Argo CD applies the resources of one kind and wave side by side, so their order is chance.
+    together = groupby(found.values(), _kind_and_turn)
+    return [step for _, own in together for step in sorted(own, key=lambda s: s["resource"])]
+
+
+def _kind_and_turn(step: Object) -> tuple[object, ...]:
+    kind = (
+        "" if step["result"] in ("Pruned", "PruneSkipped") else step["resource"].partition("/")[0]
+    )
+    return kind, step["operation"], step["attempt"], step["phase"], step["wave"]

@@ -5,11 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from .._backends.volumes import awaits_a_consumer
 from .._model import application
 from .._model.application import IN_CLUSTER
 from .._model.keys import ResourceKey
-from .._model.objects import Object, dig, resource_version
-from .._model.pods import PodFailure, failing_probe, failure_of
+from .._model.objects import CLAIM, Object, dig, is_terminating, resource_version
+from .._model.pods import (
+    AWAITS_A_CONSUMER,
+    HELD_BY_A_POD,
+    PodFailure,
+    failing_probe,
+    failure_of,
+    uses,
+)
 from .._util.kube import ApiError
 from .handle import Handle
 
@@ -60,6 +68,15 @@ def look_at_workloads(
             probes[key] = probe
         if is_current and _has_given_up(live):
             given_up.append(key)
+    # A claim that is being deleted can hold up the sync too.
+    claims = hooks + unhealthy
+    if application.is_operating(app):
+        claims += [
+            e for e in application.resources(app) if e.get("requiresPruning") or e.get("hook")
+        ]
+    for entry in (entry for entry in claims if entry["kind"] == CLAIM):
+        if (live := handle.kube.live(entry)) and (failure := _failure_of_claim(handle, live)):
+            failures[ResourceKey.of(entry, cluster)] = failure
     return Workloads(failures, probes, tuple(given_up))
 
 
@@ -69,6 +86,19 @@ def warnings(handle: Handle, namespace: str | None) -> list[Object]:
         return []
     events = handle.kube.list("Event", namespace, fieldSelector="type=Warning")
     return sorted(events, key=resource_version)
+
+
+def _failure_of_claim(handle: Handle, claim: Object) -> PodFailure | None:
+    name, namespace = claim["metadata"]["name"], claim["metadata"]["namespace"]
+    is_waiting = awaits_a_consumer(handle.kube, claim)
+    if not (is_waiting or is_terminating(claim)):
+        return None
+    pods = (pod for pod in handle.kube.list("Pod", namespace) if not is_terminating(pod))
+    is_used = any(uses(pod, CLAIM, name) for pod in pods)
+    if is_terminating(claim):
+        return PodFailure(HELD_BY_A_POD, "a pod still mounts it") if is_used else None
+    message = "its StorageClass binds it only once a pod mounts it, and no pod does"
+    return None if is_used else PodFailure(AWAITS_A_CONSUMER, message)
 
 
 def _of_this_spec(workload: Object, pods: list[Object]) -> list[Object]:

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from .._apps.operators import scopes
+from .._apps.assumed_crds import scopes
 from .._apps.presentation import located_and_masked
 from .._client.command_lab import CommandLab
 from .._client.known_secrets import secrets_of
-from .._diagnose.deletion import about_removal, losses
+from .._diagnose import loss_findings
+from .._diagnose.deletion import DeletionRules
 from .._model import application
 from .._model.comparison import AppChange, Change, Comparison, ResourceChange
 from .._model.errors import LabError
@@ -27,11 +28,12 @@ from .._render.renderer import side_by_side
 from .._sources.rewrite import with_original_urls
 from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
+from . import changed_inputs
 from .masked_inputs import SecretValues, secret_values
 from .randomness import without_random
 from .resource_changes import changes, differ
 from .resources import Resources, by_key, normalized
-from .side import Render, Side
+from .side import Render, Side, is_an_obstacle
 
 _A_SECRET = re.compile(r"Secret\b")
 
@@ -79,7 +81,8 @@ class _Comparer:
         self._lab, self._before, self._after = lab, before, after
         self._logins = request.sources.as_secrets
         self._is_namespaced = scopes(lab, [before.inventory, after.inventory])
-        self._staying = cache(self._find_staying)
+        self._takers = cache(self._find_takers)
+        self._rules = DeletionRules(str(lab.connection.version), lab.settings.argocd_cm)
         # A parent or a set may hold the value that its child puts into a Secret.
         self._secrets_below: dict[KindAndKey, list[Object]] = defaultdict(list)
         self._inline_below: dict[KindAndKey, SecretValues] = defaultdict(SecretValues)
@@ -99,9 +102,9 @@ class _Comparer:
             except (ApiError, LabError) as error:
                 reason = f"a further render failed: {error}"
                 statements = [NotJudged(None, reason, is_whole=True)]
-        is_compared = all(isinstance(statement, Note) for statement in statements)
+        is_compared = not any(map(is_an_obstacle, statements))
         if is_compared and old:
-            statements += self._losses(old, new, {k: before[k] for k in before.keys() - after})
+            statements += self._losses(old, new, before, after)
         statements += self._after.not_judged(key)
         below = self._secrets_below["Application", key]
         secrets = [*filter(uncached.is_secret, [*before.values(), *after.values()]), *below]
@@ -225,6 +228,13 @@ class _Comparer:
             Note(key, f"It is new on each render at {', '.join(own)}, which counts as no change.")
             for key, own in random.items()
         ]
+        if random and changed_inputs.have_changed(old, self._before, new, self._after):
+            is_whole = not differ(before, after)
+            reason = "whether the change reaches {}, which is new on each render"
+            notes = [
+                NotJudged(key, reason.format(", ".join(own)), is_whole)
+                for key, own in random.items()
+            ]
         return before, after, notes
 
     def _resources(self, rendered: Rendered | None, render: Render | None = None) -> Resources:
@@ -236,29 +246,30 @@ class _Comparer:
         return by_key(json.loads(text), namespace, self._is_namespaced)
 
     def _losses(
-        self, old: Rendered, new: Rendered | None, removed: Resources
+        self, old: Rendered, new: Rendered | None, before: Resources, after: Resources
     ) -> Iterator[Statement]:
-        others = [
-            rendered
-            for rendered in self._after.apps.values()
-            if rendered.app.cluster == old.app.cluster
-        ]
-        if not new:
-            newcomers = [
-                rendered for rendered in others if rendered.app.key not in self._before.apps
-            ]
-            yield about_removal(old, newcomers)
-        elif new.app.cluster != old.app.cluster:
+        rules, cluster = self._rules, old.app.cluster
+        if new and new.app.cluster != cluster:
             message = "It moves to another cluster. Its resources stay on the old one, unmanaged."
             yield Note(None, message)
-        elif removed:
-            yield from losses(new.app.manifest, removed, self._staying(new.app.cluster))
+        elif new and differ(before, after):
+            takers = self._takers(cluster) if before.keys() - after else {}
+            for loss in rules.data_losses(new.app.manifest, before, after, takers):
+                yield loss_findings.about_loss(loss, new.app.manifest)
+        elif new:
+            return
+        elif reason := rules.why_app_stays(old.app, self._before.inventory, self._after.inventory):
+            yield loss_findings.about_staying_app(old.app.key.name, reason)
+        else:
+            newcomers = [r for key, r in self._after.apps.items() if key not in self._before.apps]
+            lost = list(rules.lost_with_app(old.app.manifest, before))
+            yield loss_findings.about_deleted_app(old, newcomers, lost)
 
-    def _find_staying(self, cluster: str) -> set[ResourceKey]:
-        apps = (
-            rendered for rendered in self._after.apps.values() if rendered.app.cluster == cluster
-        )
-        return {key for rendered in apps for key in self._resources(rendered)}
+    def _find_takers(self, cluster: str) -> dict[ResourceKey, str]:
+        apps = (r for r in self._after.apps.values() if r.app.cluster == cluster)
+        return {
+            key: rendered.app.key.name for rendered in apps for key in self._resources(rendered)
+        }
 
 
 def _own(spec: AppSpec | None) -> Resources:

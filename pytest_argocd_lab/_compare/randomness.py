@@ -51,7 +51,7 @@ def _has_changed(before: list[Any], after: list[Any]) -> bool:
     sides = [list(map(_text, side)) for side in (before, after)]
     if len({"".join(sorted(text)) for side in sides for text in side}) == 1:
         return False  # only the order is random, and a side may well repeat that by chance
-    return _has_other_words(sides) or _has_other_tokens(sides)
+    return _has_other_words(sides) or _has_other_tokens(sides) or _has_another_order(sides)
 
 
 def _text(value: Any) -> str:
@@ -74,6 +74,14 @@ def _has_other_tokens(sides: list[list[str]]) -> bool:
     stable = [Counter(a for a, b in zip(*side, strict=False) if a == b) for side in tokens]
     seen = [Counter(first) | Counter(second) for first, second in tokens]
     return old != new or bool(stable[0] - seen[1] and stable[1] - seen[0])
+
+
+def _has_another_order(sides: list[list[str]]) -> bool:
+    """Looks at the tokens that all four renders have, if something else in them is random."""
+    tokens = [_TOKEN.findall(text) for side in sides for text in side]
+    common = set.intersection(*map(set, tokens))
+    old, again, new, last = ([token for token in own if token in common] for own in tokens)
+    return old == again and new == last and old != new and sorted(old) == sorted(new)
 
 
 def _with_stable_names(first: Resources, second: Resources) -> Twice:

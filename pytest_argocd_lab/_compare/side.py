@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from .._apps.assumed_crds import real_kinds
 from .._apps.finding_apps import FoundApps
 from .._client.command_lab import CommandLab
 from .._diagnose.conditions import from_error
@@ -25,7 +26,8 @@ def install_crds(lab: CommandLab, inventories: Iterable[Inventory]) -> bool:
         o for inventory in inventories for a in inventory.apps.values() for o in a.manifests or ()
     )
     crds = {defined_kind(obj): obj for obj in manifests if qualified_kind(obj) == CRD}
-    new = [crd for kind, crd in crds.items() if not lab.connection.kube.serves(kind)]
+    is_real = real_kinds(lab)
+    new = [crd for kind, crd in crds.items() if not is_real(kind)]
     for crd in new:
         with suppress(LabError):  # `check` says what is wrong with it
             lab.workspace.apply_all([crd], adopt=True)
@@ -72,7 +74,7 @@ class Side:
         elif self.may_hide(spec):
             reason = "whether it exists, since its file, its parent or its set could not be read"
             return [NotJudged(None, reason, is_whole=True)]
-        return list(filter(_is_an_obstacle, statements))
+        return list(filter(is_an_obstacle, statements))
 
     def not_judged(self, key: AppKey) -> list[NotJudged]:
         """Return the guesses under which an app was rendered."""
@@ -82,7 +84,7 @@ class Side:
     def may_hide(self, spec: AppSpec) -> bool:
         """Whether an app or a set of the other side may be here too, in what could not be read."""
         if spec.set and (own := self.sets.get(replace(spec.key, name=spec.set))):
-            return any(map(_is_an_obstacle, own.statements))
+            return any(map(is_an_obstacle, own.statements))
         if spec.parent and spec.parent in self.apps:
             return self.apps[spec.parent].manifests is None
         has_unread_files = any(skipped.may_hide_an_app for skipped in self.skipped)
@@ -90,7 +92,7 @@ class Side:
         return has_unread_files or (bool(spec.parent) and has_unread_apps)
 
 
-def _is_an_obstacle(statement: Statement) -> bool:
+def is_an_obstacle(statement: Statement) -> bool:
     if isinstance(statement, Finding):
         return statement.stage != Stage.OVERRIDE
     return isinstance(statement, NotJudged) and statement.is_whole

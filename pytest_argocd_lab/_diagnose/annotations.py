@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from .._model import application
 from .._model.findings import Finding, Stage, Statement
+from .._model.fixes import Fix
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .._model.observed import Observed
@@ -77,7 +78,7 @@ def of_object(manifest: Object, key: ResourceKey | None, version: str) -> Iterat
     labels = dig(manifest, "metadata", "labels", default={})
     for name in (f"{_PREFIX}/{word}" for word in ("sync-wave", "hook", "sync-options")):
         if name in labels and name not in annotations:
-            message, fix = f"Argo CD does not read {name} as a label.", "Make it an annotation."
+            message, fix = f"Argo CD does not read {name} as a label.", Fix.AS_ANNOTATION
             yield Finding(Stage.OVERRIDE, key, message, fix, ("metadata", "labels", name))
 
 
@@ -86,18 +87,21 @@ def _problems(annotation: str, value: str, version: str) -> Iterator[tuple[str, 
     if prefix != _PREFIX:
         is_near = get_close_matches(prefix, [_PREFIX], 1, 0.85) or prefix == "argoproj.io"
         if name in _ANNOTATIONS and is_near:
-            yield f"Argo CD does not read {annotation}.", f"Did you mean {_PREFIX}/{name}?"
+            yield (
+                f"Argo CD does not read {annotation}.",
+                Fix.DID_YOU_MEAN.format(f"{_PREFIX}/{name}"),
+            )
     elif name not in _ANNOTATIONS:
         meant = get_close_matches(_OFTEN_MEANT.get(name, name.lower()), _ANNOTATIONS, 1, 0.75)
-        fix = f"Did you mean {_PREFIX}/{meant[0]}?" if meant else ""
+        fix = Fix.DID_YOU_MEAN.format(f"{_PREFIX}/{meant[0]}") if meant else ""
         if name not in _OF_OTHER_TOOLS:
             yield f"Argo CD knows no annotation {annotation}.", fix
     elif not is_at_least(version, _ANNOTATIONS[name]):
         since = _ANNOTATIONS[name]
-        yield f"Argo CD reads {annotation} only from {since}.", "Remove it, or upgrade Argo CD."
+        yield f"Argo CD reads {annotation} only from {since}.", Fix.REMOVE
     elif name == "sync-wave" and not re.fullmatch(r"[-+]?[0-9]{1,18}", value):
         message = f"The wave {value!r} is no whole number, so Argo CD takes wave 0."
-        yield message, 'Write a number in quotes, such as "1" or "-1".'
+        yield message, Fix.WAVE_NUMBER
     else:
         for word in filter(None, map(str.strip, value.split(","))):
             yield from _problems_of_word(name, word, version)
@@ -113,14 +117,12 @@ def _problems_of_word(name: str, word: str, version: str) -> Iterator[tuple[str,
             _guess(word, _WORDS[name][1].split()),
         )
     elif (name, word) == ("hook", "PreDelete") and not is_at_least(version, "3.3"):
-        yield "Argo CD runs PreDelete hooks only from 3.3.", "Remove it, or upgrade Argo CD."
+        yield "Argo CD runs PreDelete hooks only from 3.3.", Fix.REMOVE
 
 
 def _guess(word: str, choices: Iterable[str]) -> str:
     known = {choice.lower(): choice for choice in choices}
     close = get_close_matches(word.lower(), known, 1, 0.7)
-    return (
-        f"Did you mean {known[close[0]]}?"
-        if close
-        else f"Choose from: {', '.join(known.values())}."
-    )
+    if close:
+        return Fix.DID_YOU_MEAN.format(known[close[0]])
+    return Fix.CHOOSE.format(", ".join(known.values()))

@@ -1,16 +1,17 @@
 """Findings from an Application's conditions and from its failed operation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from .._model import application
-from .._model.findings import Finding, NotJudged, Stage, Statement
+from .._model.findings import Finding, Note, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.keys import ResourceKey
-from .._model.messages import clean_message, why_unreadable
+from .._model.messages import clean_message, is_from_a_template, why_unreadable
 from .._model.objects import Object, dig
 from .._model.observed import Observed
-from .fixes import with_fix, with_unquoted_fields
+from .known_errors import with_fix, with_unquoted_fields
 
 NO_CRD = "The cluster has no CRD for the kind"
 _FORBIDDEN = re.compile(
@@ -26,19 +27,32 @@ _PLUGIN_LACKS_A_TOOL = re.compile(
 _NO_WEBHOOK = re.compile(r"failed calling webhook|conversion webhook")
 
 
-def from_conditions(app: Object) -> Iterator[Statement]:
+def from_conditions(app: Object, manifests: Sequence[Object] = ()) -> Iterator[Statement]:
     for entry in dig(app, "status", "conditions", default=[]):
         kind, message = entry["type"], clean_message(entry["message"])
         if kind == "SharedResourceWarning":
-            yield Finding(Stage.DRIFT, None, message, "Let one Application own it.")
+            yield Finding(Stage.DRIFT, None, message, Fix.ONE_OWNER)
+        elif kind == "RepeatedResourceWarning" and _are_copies(message, manifests):
+            yield Note(None, f"{message} The copies are the same, so the sync is not affected.")
         elif kind in ("RepeatedResourceWarning", "ExcludedResourceWarning"):
             yield with_fix(Stage.MANIFEST, None, message)
         elif kind.endswith("Error") and kind != "SyncError":  # the operation tells that better
             yield from_error(message)
 
 
+def _are_copies(warning: str, manifests: Sequence[Object]) -> bool:
+    """Whether all definitions of the repeated resource are equal. A Secret's data is hidden."""
+    named = re.search(r"Resource [^/\s]*/(\w+)/[^/\s]*/(\S+) appeared", warning)
+    if not named or named[1] == "Secret":
+        return False
+    copies = [obj for obj in manifests if application.label(obj) == f"{named[1]}/{named[2]}"]
+    return len(copies) > 1 and all(obj == copies[0] for obj in copies)
+
+
 def from_error(message: str) -> Statement:
     """Return the statement for an error with which Argo CD does not even compare an app."""
+    if is_from_a_template(message):
+        return Finding(Stage.GENERATION, None, message, "")
     if _PLUGIN.search(message):
         reason = "it needs a config management plugin. Name that with --plugin FILE."
         return NotJudged(None, reason, is_whole=True)
@@ -93,13 +107,8 @@ def _unserved(key: ResourceKey, wanted: str, served: tuple[str, ...]) -> Finding
     is_a_typo = get_close_matches(wanted, served, 1, 0.85)
     if key.is_custom and not (in_its_group or is_a_typo):
         message = f"{NO_CRD} {key.kind} in {key.group}."
-        fix = (
-            "Add the app that installs that CRD. If production has it already, add "
-            f'"{key.group}" to assume-crds in argocd-lab.toml, or give it with --apply FILE.'
-        )
+        fix = Fix.ADD_CRD.format(key.group)
     else:
         message = f"The cluster does not serve {key.kind} in {wanted}."
-        fix = "Check apiVersion and kind. --kubernetes-version names production's Kubernetes."
-        if served:
-            fix = f"It serves {' and '.join(in_its_group or served)}. Move the manifest to that."
+        fix = Fix.SERVED_VERSION.format(" and ".join(in_its_group or served)) if served else ""
     return Finding(Stage.MANIFEST, key, message, fix, ("apiVersion",))

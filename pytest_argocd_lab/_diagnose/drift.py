@@ -3,16 +3,18 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from .._model import application
 from .._model.findings import Finding, Stage
+from .._model.fixes import Fix
 from .._model.keys import ResourceKey
 from .._model.objects import APPLICATION, Object, dig
 from .._model.observed import Difference, Observed
 from .._util import pointers
 
 _ARGO = "argocd-controller"
-_IGNORE = "or list it in ignoreDifferences with the sync option RespectIgnoreDifferences=true"
+_RESPECTS = "RespectIgnoreDifferences=true"
 
 
 def about_drift(observed: Observed) -> Iterator[Finding]:
@@ -29,10 +31,13 @@ def about_drift(observed: Observed) -> Iterator[Finding]:
                 Stage.DRIFT, key, "OutOfSync, and Argo CD names no field that differs.", ""
             )
             continue
+        if any(_varies(observed, difference) for difference in own):
+            yield _about_varying(observed, key, own)
+            continue
         lines = [describe(difference) for difference in own[:5]]
         lines += [f"and {len(own) - 5} more fields"] * (len(own) > 5)
         cause, fix = _cause(observed, own[0])
-        message = f"OutOfSync: {'; '.join(lines)}. {cause}"
+        message = f"OutOfSync: {'; '.join(lines)}. {cause}".strip()
         yield Finding(Stage.DRIFT, key, message, fix, pointers.field_path(own[0].field or ""))
 
 
@@ -47,44 +52,89 @@ def describe(difference: Difference) -> str:
     return f"{difference.field} is {live}{writer}, and Git renders {desired}"
 
 
+def _varies(observed: Observed, difference: Difference) -> bool:
+    """Whether two renders differ there, or Argo CD has applied another value of the same commit."""
+    key, field = difference.resource, difference.field
+    if not field:
+        return any(other.kind == key.kind and "" in own for other, own in observed.varying.items())
+    if any(f"{pointer}/".startswith(f"{field}/") for pointer in observed.varying.get(key, ())):
+        return True
+    return (
+        _has_synced_this(observed.app)
+        and _RESPECTS not in application.sync_options(observed.app)
+        and key.kind != "Secret"
+        and difference.manager == _ARGO
+        and difference.live is not None
+        and _is_as_applied(observed, difference) is True
+    )
+
+
+def _about_varying(observed: Observed, key: ResourceKey, own: list[Difference]) -> Finding:
+    """The values are left out, since they would differ on each run."""
+    fields = [d.field for d in own if d.field and _varies(observed, d)]
+    if not fields:
+        return Finding(
+            Stage.DRIFT, key, "OutOfSync: its name is new on each render.", Fix.FIXED_NAME
+        )
+    message = (
+        f"OutOfSync: {', '.join(fields[:5])} is new on each render of the same commit, as a random "
+        "or time-based template value is."
+    )
+    return Finding(Stage.DRIFT, key, message, Fix.FIXED_VALUE, pointers.field_path(fields[0]))
+
+
 def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:
-    """Return why the field differs, and the fix."""
+    """Return why the field differs, and the fix. Both are empty where nothing shows why."""
     key, manager = difference.resource, difference.manager
     if difference.field == "/spec/replicas" and (scaler := _autoscaler_of(observed, key)):
-        return (
-            f"The autoscaler (HPA) {scaler} sets it.",
-            f"Leave replicas out of the manifest, {_IGNORE}.",
-        )
+        return f"The autoscaler (HPA) {scaler} sets it.", Fix.REPLICAS
     if not _has_synced_this(observed.app):
-        return "No sync has applied this commit and spec yet.", "Sync the app."
+        return "No sync has applied this commit and spec yet.", ""
     if not difference.field:
-        return (
-            "It was deleted after the sync, or its name changes with each render.",
-            "Give it a fixed name. A Job with ttlSecondsAfterFinished should be a hook.",
-        )
+        return _cause_of_absence(observed, key)
     if key.qualified_kind == APPLICATION and difference.live is None:
-        return (
-            "Argo CD drops this from an Application, since it is empty, a default or unknown.",
-            "Remove it from the child Application.",
+        cause = "Argo CD drops this from an Application, since it is empty, a default or unknown."
+        return cause, Fix.DROPPED_FROM_CHILD
+    if manager not in (_ARGO, None):
+        return f"{manager} changed it after the sync.", ""
+    if key.kind == "Secret":
+        return "", ""
+    is_as_applied = _is_as_applied(observed, difference)
+    if is_as_applied is not False and _is_in_a_respected_list(observed, difference):
+        cause = (
+            "With RespectIgnoreDifferences, Argo CD applies the live state of a whole list of a "
+            "custom resource when one field in it is ignored."
         )
-    if difference.desired is None and manager in (_ARGO, None):
-        return (
-            "The API server adds this field, and Argo CD's comparison does not expect it.",
-            "Write it into the manifest, or give the Application the annotation "
-            "argocd.argoproj.io/compare-options: ServerSideDiff=true.",
-        )
-    if manager == _ARGO and difference.live is not None:
-        return (
-            "Argo CD itself wrote the live value, so the render changes from run to run, as with "
-            "a random or time-based template value, or the API server rewrites it.",
-            f"Make the value fixed, {_IGNORE}.",
-        )
-    if manager in (_ARGO, None):
-        return (
-            "The API server drops or rewrites this field.",
-            "Check its spelling and indentation, and write it as the API stores it.",
-        )
-    return f"{manager} changed it after the sync.", f"Stop that, or leave it out of Git, {_IGNORE}."
+        return cause, Fix.STOP_RESPECTING
+    if is_as_applied is False:
+        return "The API server has stored something else than Argo CD applied.", Fix.AS_STORED
+    return "", ""
+
+
+def _cause_of_absence(observed: Observed, key: ResourceKey) -> tuple[str, str]:
+    if key.label not in map(application.label, application.sync_results(observed.app)):
+        return "The sync did not apply it.", ""
+    if dig(observed.manifest(key), "spec", "ttlSecondsAfterFinished") is not None:
+        return "Its ttlSecondsAfterFinished removed it after the sync.", Fix.JOB_AS_HOOK
+    return "It was deleted after the sync.", ""
+
+
+def _is_as_applied(observed: Observed, difference: Difference) -> bool | None:
+    """Whether the live field is what Argo CD sent. Only a client-side apply records that."""
+    live, field = observed.live.get(difference.resource), difference.field or ""
+    with suppress(ValueError):
+        applied = json.loads(application.annotation(live, application.LAST_APPLIED))
+        return bool(pointers.value_at(applied, field) == pointers.value_at(live, field))
+    return None
+
+
+def _is_in_a_respected_list(observed: Observed, difference: Difference) -> bool:
+    has_an_index = any(isinstance(s, int) for s in pointers.field_path(difference.field or ""))
+    return (
+        _RESPECTS in application.sync_options(observed.app)
+        and difference.resource.is_custom
+        and (has_an_index or isinstance(difference.desired, list))
+    )
 
 
 def _has_synced_this(app: Object) -> bool:

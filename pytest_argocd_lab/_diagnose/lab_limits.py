@@ -8,7 +8,7 @@ from .._model.keys import ResourceKey
 from .._model.messages import clean_message
 from .._model.objects import Object, dig
 from .._model.observed import Observed
-from .fixes import with_fix
+from .known_errors import with_fix
 from .workloads import beyond_the_lab
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from .._model.findings import Finding, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.objects import Object, dig
 from .application_settings import no_effect
 
@@ -27,7 +28,7 @@ def about_strategy(
         yield no_effect(
             _FIELD,
             "Its RollingSync has no effect, and all apps sync at once: progressive syncs are off.",
-            f'Set {PARAMETER}: "true" in argocd-cmd-params-cm, or remove the strategy.',
+            Fix.PROGRESSIVE_SYNCS.format(PARAMETER),
         )
     else:
         if missed := sorted(name for name, step in steps.items() if step == _NO_STEP):
@@ -36,7 +37,7 @@ def about_strategy(
                 None,
                 f"No step of its RollingSync selects {', '.join(missed)}. The set switches "
                 "automated sync off, so nothing ever syncs such an app.",
-                "Make the matchExpressions of one step fit the labels of each app.",
+                Fix.ROLLING_STEPS,
                 (*_FIELD, "rollingSync", "steps"),
             )
         yield NotJudged(None, "the order of its RollingSync: the lab syncs all of its apps at once")

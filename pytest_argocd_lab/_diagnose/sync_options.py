@@ -3,8 +3,8 @@
 import re
 from difflib import get_close_matches
 
-from .._model.application import SYNC_OPTIONS
 from .._model.findings import Finding, NotJudged, Statement
+from .._model.fixes import Fix
 from .._model.version import Version
 
 LAST_LINE_READ = "3.5"  # the lab's tables of options, annotations and generators end here
@@ -46,20 +46,20 @@ def why_unread(option: str, version: str, on_a_resource: bool) -> tuple[str, str
     if option not in _READ_SINCE:
         known = {word.lower(): word for word in [*_READ_SINCE, *_DEFAULTS]}
         close = get_close_matches(option.lower(), known, 1, 0.8)
-        fix = f"Did you mean {known[close[0]]}?" if close else "Remove it."
+        fix = Fix.DID_YOU_MEAN.format(known[close[0]]) if close else Fix.REMOVE
         if "," in option or (on_a_resource and option.count("=") > 1):
-            fix = "Part options by commas." if on_a_resource else "Give each option its own entry."
+            fix = Fix.COMMAS if on_a_resource else Fix.OWN_ENTRY
         return f"Argo CD knows no sync option {option}, and skips it in silence.", fix
     since = _READ_SINCE[option][on_a_resource]
     if is_at_least(version, since):
         return None
     place = "a resource" if on_a_resource else "an Application"
     when = f"only from Argo CD {since}" if since else "never"
-    fix = f"Put it on each resource, in the annotation {SYNC_OPTIONS}."
+    fix = Fix.OPTION_ON_RESOURCE
     if not is_at_least(version, _READ_SINCE[option][not on_a_resource]):
-        fix = "Remove it, or upgrade Argo CD."
+        fix = Fix.REMOVE
     elif on_a_resource:
-        fix = "Put it into the Application's syncPolicy.syncOptions."
+        fix = Fix.OPTION_ON_APP
     return f"On {place}, the sync option {option} counts {when}.", fix
 
 

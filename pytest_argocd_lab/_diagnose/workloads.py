@@ -4,17 +4,21 @@ import re
 from collections.abc import Iterator
 
 from .._model import application
-from .._model.findings import NotJudged, Stage, Statement
+from .._model.findings import Finding, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .._model.observed import Observed
-from .._model.pods import PodFailure
+from .._model.pods import AWAITS_A_CONSUMER, HELD_BY_A_POD, PodFailure
 from .._util.files import last_lines
-from .fixes import with_fix
+from .known_errors import fix_for, with_fix
 
 NEEDS_ITS_OPERATOR = "its operator does not run in the lab, so its health is unknown"
 _NEEDS_OTHER_NODES = re.compile(
     r"node affinity|anti-affinity|pod affinity|topology spread|free ports|Insufficient \S+/"
+)
+_MISSING = re.compile(
+    r'(secret|configmap|serviceaccount|persistentvolumeclaim) "([^"]+)" not found'
 )
 _BEYOND_THE_LAB = {
     "Ingress.networking.k8s.io": "the lab has no ingress controller",
@@ -35,15 +39,17 @@ def about_hooks(observed: Observed) -> Iterator[Statement]:
         ):
             continue
         failure, hook = observed.pod_failures.get(key), f"The {result['hookType']} hook"
+        if failure and failure.reason == HELD_BY_A_POD:
+            continue  # that is a finding about its deletion
         if failure and _is_about_nodes(failure):
             yield NotJudged(key, f"the lab has one plain node: {_text(failure)}")
         elif failure:
             verb = "failed" if failure.has_exited else "cannot start"
-            yield with_fix(Stage.HOOK, key, f"{hook} {verb}. {_text(failure)}")
+            yield _about_failure(observed, Stage.HOOK, key, f"{hook} {verb}.", failure)
         elif outcome in application.FAILED:
             log = observed.saved_logs.get(key, "")
             gone = PodFailure(f"{hook} failed", result.get("message", ""), log=log)
-            yield with_fix(Stage.HOOK, key, _text(gone))
+            yield Finding(Stage.HOOK, key, _text(gone), "")
         elif is_running and key.is_custom:
             yield NotJudged(key, "its operator does not run in the lab, so this hook never ends")
         elif is_running:
@@ -59,15 +65,19 @@ def about_health(observed: Observed) -> Iterator[Statement]:
         is_unhealthy = failure or status in ("Progressing", "Degraded", "Unknown", "Suspended")
         if not is_unhealthy or entry.get("hook") or entry.get("requiresPruning"):
             continue
-        if reason := beyond_the_lab(key, observed.live.get(key)) or _why_unjudged(
+        if failure and failure.reason == AWAITS_A_CONSUMER:
+            yield Finding(Stage.HEALTH, key, f"{status}. {_text(failure)}", Fix.FIRST_CONSUMER)
+        elif reason := beyond_the_lab(key, observed.live.get(key)) or _why_unjudged(
             key, status, failure
         ):
             yield NotJudged(key, reason)
         elif failure:
-            yield with_fix(Stage.HEALTH, key, f"{status or 'Not healthy'}. {_text(failure)}")
+            yield _about_failure(
+                observed, Stage.HEALTH, key, f"{status or 'Not healthy'}.", failure
+            )
         else:
             said = [status, health.get("message"), observed.failing_probes.get(key)]
-            yield with_fix(Stage.HEALTH, key, ": ".join(filter(None, said)))
+            yield Finding(Stage.HEALTH, key, ": ".join(filter(None, said)), "")
 
 
 def beyond_the_lab(key: ResourceKey, live: Object | None) -> str | None:
@@ -75,6 +85,40 @@ def beyond_the_lab(key: ResourceKey, live: Object | None) -> str | None:
     if key.qualified_kind == "Service" and dig(live, "spec", "type") == "LoadBalancer":
         return "the lab has no load balancer"
     return _BEYOND_THE_LAB.get(key.qualified_kind)
+
+
+def _about_failure(
+    observed: Observed, stage: Stage, key: ResourceKey, state: str, failure: PodFailure
+) -> Finding:
+    message = f"{state} {_text(failure)}"
+    if late := _applied_later(observed, key, failure):
+        label, when = application.label(late), _turn_text(late)
+        message += f". The sync applies {label} only afterwards, {when}."
+        return Finding(stage, key, message, Fix.EARLIER.format(label))
+    return Finding(stage, key, message, fix_for(stage, f"{failure.reason}: {failure.message}"))
+
+
+def _applied_later(observed: Observed, key: ResourceKey, failure: PodFailure) -> Object | None:
+    """Return what a pod lacks, if the app has it in a later phase or wave."""
+    missing, own = _MISSING.search(failure.message), observed.manifest(key)
+    if not (missing and own):
+        return None
+    for obj in observed.manifests:
+        is_it = application.label(obj).lower() == f"{missing[1]}/{missing[2]}"
+        if is_it and application.sync_phases(obj) and _turn(obj) > _turn(own):
+            return obj
+    return None
+
+
+def _turn(obj: Object) -> tuple[int, int]:
+    first = next(iter(application.sync_phases(obj)), "Sync")
+    return application.SYNC_PHASES.index(first), application.wave(obj)
+
+
+def _turn_text(obj: Object) -> str:
+    phase, wave = application.sync_phases(obj)[0], application.wave(obj)
+    hook = f"as a {phase} hook " if application.is_hook(obj) else f"in the {phase} phase, "
+    return f"{hook}in wave {wave}"
 
 
 def _why_unjudged(key: ResourceKey, status: str | None, failure: PodFailure | None) -> str | None:

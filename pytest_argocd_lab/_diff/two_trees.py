@@ -9,10 +9,9 @@ from .._compare.comparer import below_a_change, compare_sides
 from .._compare.side import Side, install_crds
 from .._diagnose.deletion import may_lose_data
 from .._model.comparison import Comparison
-from .._model.pipeline import AppSpec, Tree
+from .._model.pipeline import Tree
 from .._model.request import Request
 from .._repo import production_settings
-from .._repo.render_inputs import Inputs
 from .._repo.repository import Repository
 
 _NEW_SETTINGS = "the change edits Argo CD's settings; both sides were rendered with the new ones"
@@ -23,16 +22,15 @@ def compare(
 ) -> Comparison:
     affected = AffectedApps(earlier, tree, request)
 
-    def can_skip(inputs: Inputs, app: AppSpec) -> bool:
-        return affected.can_skip(inputs, app) and inputs.is_deterministic(app.manifest)
+    can_skip = affected.can_skip
 
     def with_earlier(new: FoundApps) -> tuple[FoundApps, FoundApps]:
         old = find_apps(lab, repository, earlier, request, can_skip)
         return affected.changed_apps(old, new)[:2]
 
-    new, notices = find_with_settings(lab, repository, tree, request, can_skip)
+    new, notices = find_with_settings(lab, repository, tree, request, can_skip, earlier)
     old, new = with_earlier(new)
-    if install_crds(lab, [old.inventory, new.inventory]):
+    if install_crds(lab, [old.inventory, new.inventory]) or old.offered_apis != new.offered_apis:
         old, new = with_earlier(find_apps(lab, repository, tree, request, can_skip))
     wanted = below_a_change(old.inventory, new.inventory)  # for their secrets
     if may_lose_data(old.inventory.apps, new.inventory.apps):  # unless another app has it too

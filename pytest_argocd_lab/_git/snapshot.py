@@ -28,9 +28,10 @@ class Snapshot:
         except LabError:
             return None
 
-    def mentions(self, word: str, *paths: str) -> bool:
-        words = ["-l", "-w", "-F", "-e", word, self._sha, "--", *map(os.path.normpath, paths)]
-        return bool(self._git.grep(*words, with_exceptions=False))
+    def archive(self, folder: str) -> bytes:
+        """Return a folder as a tar archive, in which it has the name `top`."""
+        tree = f"{self._sha}:{os.path.normpath(f'/{folder}').lstrip('/')}"
+        return bytes(self._git.archive("--prefix=top/", tree, stdout_as_string=False))
 
     def check_out(self, work_tree: Path) -> None:
         """Put the commit's files into the work tree of another repo."""

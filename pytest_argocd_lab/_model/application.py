@@ -17,6 +17,14 @@ SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 CASCADE = "resources-finalizer.argocd.argoproj.io"
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "Pod")
 FAILED = ("Failed", "Error")
+SYNC_PHASES = ("PreSync", "Sync", "PostSync")
+_HOOK, _HELM_HOOK = "argocd.argoproj.io/hook", "helm.sh/hook"
+_PHASES_OF_HELM = {
+    "pre-install": "PreSync",
+    "pre-upgrade": "PreSync",
+    "post-install": "PostSync",
+    "post-upgrade": "PostSync",
+}
 
 
 def is_argo(obj: Object, kind: str) -> bool:
@@ -64,6 +72,36 @@ def wave(obj: Object) -> int:
         annotation(obj, key) for key in ("argocd.argoproj.io/sync-wave", "helm.sh/hook-weight")
     )
     return next((int(text) for text in texts if re.fullmatch(r"[-+]?[0-9]{1,18}", text)), 0)
+
+
+def annotation_words(obj: object, name: str) -> list[str]:
+    return [word.strip() for word in annotation(obj, name).split(",") if word.strip()]
+
+
+def is_hook(obj: Object) -> bool:
+    if words := annotation_words(obj, _HOOK):
+        return words != ["Skip"]
+    return annotation(obj, _HELM_HOOK) not in ("", "crd-install")
+
+
+def sync_phases(obj: Object) -> list[str]:
+    """Return the phases in which a sync applies a manifest, in their order."""
+    of_helm = [_PHASES_OF_HELM.get(word) for word in annotation_words(obj, _HELM_HOOK)]
+    named = annotation_words(obj, _HOOK) or (of_helm if is_hook(obj) else ["Sync"])
+    return [name for name in SYNC_PHASES if name in named]
+
+
+def sync_options(app: Object) -> list[str]:
+    return list(dig(app, "spec", "syncPolicy", "syncOptions", default=[]))
+
+
+def prunes_by_itself(app: Object) -> bool:
+    return bool((automated(app) or {}).get("prune"))
+
+
+def cascades(app: Object) -> bool:
+    """Whether deleting the Application deletes its resources."""
+    return any(str(name).startswith(CASCADE) for name in dig(app, "metadata", "finalizers") or ())
 
 
 def is_refreshing(app: Object) -> bool:
@@ -148,6 +186,10 @@ def resources(app: Object) -> list[Object]:
 def sync_results(app: Object) -> list[Object]:
     found: list[Object] = dig(operation_state(app), "syncResult", "resources", default=[])
     return found
+
+
+def applied(app: Object) -> list[Object]:
+    return [result for result in sync_results(app) if result.get("status") == "Synced"]
 
 
 def errors(app: Object) -> list[Object]:

@@ -28,6 +28,15 @@ _WRAPPING = re.compile(
 _COMMAND = re.compile(r"`(helm|kustomize) (\w+)[^`]*` failed( exit status \d+)?")
 
 
+# After this, Helm quotes the chart's own `fail` or `required`, or a failing template.
+_OF_A_TEMPLATE = re.compile(r"Error: (execution error at \(|template: |parse error at \()")
+
+
+def is_from_a_template(message: str) -> bool:
+    """Whether the chart's author has chosen the message's words, so that they tell nothing."""
+    return bool(_OF_A_TEMPLATE.search(message))
+
+
 def clean_message(message: str) -> str:
     return _COMMAND.sub(r"\1 \2 failed", _WRAPPING.sub("", message)).strip()
 
@@ -35,7 +44,7 @@ def clean_message(message: str) -> str:
 def why_unreadable(message: str) -> str | None:
     """Say why a source is out of the lab's reach and what to do, without the socket's error."""
     lacks_a_login = bool(_NEEDS_A_LOGIN.search(message))
-    if not (lacks_a_login or _OUT_OF_REACH.search(message)):
+    if is_from_a_template(message) or not (lacks_a_login or _OUT_OF_REACH.search(message)):
         return None
     for start, alias in ALIASES_FOR_GIT.items():
         message = message.replace(alias, start)
@@ -45,7 +54,7 @@ def why_unreadable(message: str) -> str | None:
 
 
 def unreadable(url: str, lacks_a_login: bool) -> str:
-    advice = "it cannot be reached from here. Run `check` where it can"
+    advice = "it cannot be reached from here. Run this command where it can"
     if lacks_a_login:
         advice = "it asks for a login. Give it one with --credentials"
     elif own := re.search(r"(?<=[/@])(localhost|127\.[\d.]+):\d+", url):

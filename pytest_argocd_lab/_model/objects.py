@@ -8,6 +8,7 @@ Object = dict[str, Any]
 APPLICATION = "Application.argoproj.io"
 APPLICATION_SET = "ApplicationSet.argoproj.io"
 PROJECT = "AppProject.argoproj.io"
+CLAIM = "PersistentVolumeClaim"
 CRD = "CustomResourceDefinition.apiextensions.k8s.io"
 
 
@@ -38,6 +39,10 @@ def manifest(
 ) -> Object:
     metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def is_terminating(obj: Object) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
 
 
 def labelled(obj: Object, labels: dict[str, str]) -> Object:

@@ -37,6 +37,10 @@ class Observed:
     autoscalers: tuple[Object, ...] = ()
     manifests: tuple[Object, ...] = ()
     of_its_set: tuple[ResourceKey, ...] = ()  # the resources of all apps that its set generates
+    # Where two renders of the same commit differ. An empty pointer stands for a changing name.
+    varying: Mapping[ResourceKey, tuple[str, ...]] = field(default_factory=dict)
+    # By its index, whether Argo CD applies a rule of ignoreDifferences that has a glob.
+    glob_rules: Mapping[int, bool] = field(default_factory=dict)
 
     def key(self, entry: Object) -> ResourceKey:
         """Return the key of an entry in the status, or of a rendered manifest."""

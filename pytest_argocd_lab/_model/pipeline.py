@@ -122,6 +122,7 @@ class Generated:
     spec: AppSpec
     apps: tuple[Object, ...] = ()
     statements: tuple[Statement, ...] = ()
+    deletes_apps: bool = True  # those that it no longer generates. A policy can forbid that
 
 
 @dataclass(frozen=True)
@@ -162,4 +163,4 @@ class Rendered:
     manifests: tuple[Object, ...] | None = None  # None if the render failed. Secret data is hidden
     error: str | None = None  # why the render failed
     stored_spec: Object | None = None  # the submitted spec once Argo CD has written it back
-    is_deterministic: bool = False  # each render is sure to give the same
+    is_deterministic: bool = False  # it has no template, so each render gives the same

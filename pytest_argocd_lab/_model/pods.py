@@ -1,13 +1,21 @@
 """Why a workload's pods are not running, in the cluster's own words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .objects import Object, condition, dig
 
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 _BLOCKING_EVENTS = ("FailedCreate", "FailedMount")
+AWAITS_A_CONSUMER, HELD_BY_A_POD = "WaitForFirstConsumer", "Terminating"  # the reasons of a claim
+_GENERATED_NAME = re.compile(r'((?:Pod/|pods? ")[\w.-]+-)[b-df-hj-np-tv-xz24-9]{5}\b')
+_REFERRING = {
+    **dict.fromkeys(("secretKeyRef", "secretRef", "secret"), "Secret"),
+    **dict.fromkeys(("configMapKeyRef", "configMapRef", "configMap"), "ConfigMap"),
+    "persistentVolumeClaim": "PersistentVolumeClaim",
+}
 _NO_SUCH_IMAGE = re.compile(r"\.invalid[/:]|not found|does not exist|manifest unknown")
 
 
@@ -56,6 +64,33 @@ def failing_probe(pods: Sequence[Object], warnings: Sequence[Object]) -> str | N
     uids = {pod["metadata"]["uid"] for pod in unready}
     events = [event for event in warnings if event["involvedObject"].get("uid") in uids]
     return next((e["message"] for e in reversed(events) if e["reason"] == "Unhealthy"), None)
+
+
+def without_random_names(text: str) -> str:
+    """Return the text with `Pod/web-*` for `Pod/web-x7k2p`, so that it is the same on each run."""
+    return _GENERATED_NAME.sub(r"\1*", text)
+
+
+def references(value: Any) -> Iterator[tuple[str, str, set[str]]]:
+    """Yield the kind and the name of all that a pod's spec needs, with the keys that it asks for.
+
+    `value` may also be a workload's spec.
+    """
+    for item in value if isinstance(value, list) else ():
+        yield from references(item)
+    for field, inner in value.items() if isinstance(value, dict) else ():
+        if field == "serviceAccountName":
+            yield "ServiceAccount", str(inner), set()
+        elif field in _REFERRING and isinstance(inner, dict) and not inner.get("optional"):
+            name = inner.get("name") or inner.get("secretName") or inner.get("claimName")
+            keys = [inner.get("key"), *(dig(item, "key") for item in inner.get("items") or [])]
+            yield _REFERRING[field], str(name), {str(key) for key in keys if key}
+        else:
+            yield from references(inner)
+
+
+def uses(workload: Object, kind: str, name: str) -> bool:
+    return any(reference[:2] == (kind, name) for reference in references(workload.get("spec")))
 
 
 def container_statuses(pod: Object) -> list[Object]:

@@ -58,13 +58,18 @@ def render(lab: Connection, app: Object) -> tuple[list[Object], Object]:
         if "cannot unmarshal" in str(error):
             raise MalformedSpec(error.status, str(error)) from None
         raise
-    query = urlencode({"appNamespace": namespace})
     try:
-        answer = lab.api.call("GET", f"applications/{quote(name)}/manifests?{query}")
+        return manifests_of(lab, name, namespace), created["spec"]
     finally:
         lab.argocd_kube.delete(APPLICATION, name, namespace)
+
+
+def manifests_of(lab: Connection, name: str, namespace: str) -> list[Object]:
+    """Return the manifests of an Application that exists."""
+    query = urlencode({"appNamespace": namespace})
+    answer = lab.api.call("GET", f"applications/{quote(name)}/manifests?{query}")
     manifests = [documents.parse_rendered(text, name) for text in answer.get("manifests") or []]
-    return [obj for obj in manifests if obj], created["spec"]
+    return [obj for obj in manifests if obj]
 
 
 def instance_name(lab: Connection, app: Object) -> str:

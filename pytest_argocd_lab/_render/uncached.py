@@ -16,11 +16,14 @@ from .._util import documents
 from . import renderer
 
 
-def render(lab: Connection, app: Object) -> list[Object]:
+def render(lab: Connection, app: Object, exists: bool = False) -> list[Object]:
     """Return the manifests. No two apps of one name can be rendered at once."""
     name = renderer.instance_name(lab, app)
     _forget(lab, name)
-    shown = renderer.render(lab, app)[0]
+    if exists:
+        shown = renderer.manifests_of(lab, app["metadata"]["name"], app["metadata"]["namespace"])
+    else:
+        shown = renderer.render(lab, app)[0]
     secrets = list(filter(is_secret, _cached(lab, name)))
     others = [obj for obj in shown if not is_secret(obj)]
     if len(secrets) + len(others) != len(shown):

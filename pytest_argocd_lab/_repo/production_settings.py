@@ -21,6 +21,7 @@ _DECIDING = {
     PARAMS_CM: re.compile(
         r"application\.namespaces$|controller\.(diff\.|ignore\.normalizer\.)"
         r"|applicationsetcontroller\.enable\.(new\.git\.file\.globbing|progressive\.syncs)$"
+        r"|applicationsetcontroller\.(policy|enable\.policy\.override)$"
         r"|(applicationsetcontroller|reposerver)\.enable\.git\.submodule$"
         r"|reposerver\.(.*\.size$|allow\.oob\.symlinks|include\.hidden\.|plugin\.tar\.|oci\.)"
     ),

@@ -29,11 +29,7 @@ _FETCHES = {
     ("Chart.yaml", "requirements.yaml"): re.compile(r"repository\W*:(?!\s*[\"']?file://)"),
     KUSTOMIZATIONS: re.compile(r"^[^#\n]*(://|helmChart|generators|transformers)", re.MULTILINE),
 }
-# Helm's functions that give another value each time. `keys` and `values` come in any order.
-_RANDOM = re.compile(
-    r"(?<![\w.$/-])(rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|shuffle|htpasswd|bcrypt|encryptAES|keys|values"
-    r"|now|ago|date|date_?[iI]n_?[zZ]one|htmlDate\w*|durationRound|getHostByName)(?![\w:./-])"
-)
+_A_TEMPLATE = re.compile(r"\{\{")
 
 
 @dataclass(frozen=True)
@@ -71,10 +67,8 @@ class Inputs:
         return any(self._has(name, pattern) for name in own.files or ())
 
     def is_deterministic(self, app: Object) -> bool:
-        """Whether each render is sure to give the same."""
-        own = self.of(app)
-        texts = [_spec_text(app), *map(self._text, own.files or ())]
-        return own.is_readable and not any("{{" in text and _RANDOM.search(text) for text in texts)
+        """Whether it has no template. Only a further render can tell of one that has."""
+        return not self.may_mention(app, _A_TEMPLATE)
 
     @cached_property
     def of_every_app(self) -> frozenset[str]:

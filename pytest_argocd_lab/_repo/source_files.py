@@ -36,12 +36,20 @@ class Files:
         first, last = (bisect_left(self._names, prefix + end) for end in ("", "\U0010ffff"))
         return self._names[first:last]
 
-    def text(self, name: str) -> str:
-        """Return a file's text. It is empty for a link, and for what cannot be read."""
+    def content(self, name: str) -> bytes:
+        """Return a file's content. It is empty for a link, and for what cannot be read."""
         with suppress(LabError):
             if not (path := self._root / name).is_symlink():
-                return documents.decode(documents.read(path), name)
+                return documents.read(path)
+        return b""
+
+    def text(self, name: str) -> str:
+        with suppress(LabError):
+            return documents.decode(self.content(name), name)
         return ""
+
+    def mentions(self, text: str) -> bool:
+        return any(text in self.text(name) for name in self._names)
 
     def objects(self, name: str) -> list[Declared]:
         """Return the maps that a file holds, or none if it cannot be parsed."""

@@ -11,6 +11,7 @@ from .._git import tree_commits
 from .._git.isolated import IsolatedGit
 from .._model.errors import LabError
 from .._model.findings import Finding, Note, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.pipeline import Served, Tree
 from .._repo.repository import Repository
 from .._util.files import write_text
@@ -151,12 +152,11 @@ class Mirror:
             re.sub(r"refs/(heads|tags|remotes/[^/]+)/", "", ref) for ref in self._repository.refs
         }
         close = get_close_matches(revision, names | {*self._work_tree_revisions}, 1)
-        fix = f"Fetch it if it exists, or pass --revision {revision} if it means the work tree."
         return Finding(
             Stage.GENERATION,
             None,
             f"The repo has no branch, tag or commit {revision}, so Argo CD cannot resolve "
             "that revision.",
-            f"Did you mean {close[0]}?" if close else fix,
+            Fix.DID_YOU_MEAN.format(close[0]) if close else Fix.FETCH_REVISION.format(revision),
             ("targetRevision",),
         )

@@ -4,23 +4,29 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from .._apps import assumed_crds
+from .._apps.app_dependencies import AppDependencies
+from .._apps.assumed_crds import AssumedCrds, AssumedKind
 from .._apps.finding_apps import FoundApps
-from .._apps.operators import AssumedCrds, assume_crds
+from .._backends import volumes
 from .._backends.argocd_settings import IN_CLUSTER_ENABLED
 from .._client.command_lab import CommandLab
+from .._model import application
 from .._model.application import IN_CLUSTER
 from .._model.config import Cluster
 from .._model.findings import NotJudged, Statement, only
-from .._model.keys import AppKey, Instance
-from .._model.objects import CRD, qualified_kind
+from .._model.keys import AppKey, Instance, ResourceKey
+from .._model.objects import CLAIM, CRD, Object, dig, qualified_kind
 from .._model.pipeline import AppSpec, Rendered
 from .._model.request import Request
 from .._repo import app_projects
 from .._sources import rewrite
 from .._sources.serving import Sources
 from .._util.masking import Masker
-from . import projects
-from .syncing import Synced, sync
+from . import order, projects
+from .change import Change
+from .submitted import Synced
+from .syncing import Plan, sync
 
 Destination = tuple[Instance, str]  # one cluster of one Argo CD
 
@@ -40,7 +46,7 @@ class StandIn:
 
     cluster: Cluster  # as far as the lab knows it. The name is empty if it is unknown
     assumed: AssumedCrds
-    assumed_kinds: Mapping[str, str]  # those for which the lab has made a CRD, and why
+    assumed_kinds: Mapping[str, AssumedKind]  # those for which the lab has made a CRD
 
 
 @dataclass(frozen=True)
@@ -69,21 +75,29 @@ def set_up(lab: CommandLab, batch: Batch, earlier: Batch | None, request: Reques
     lab.create_namespaces({"argocd", instance.namespace, *(spec.key.namespace for spec in roots)})
     if IN_CLUSTER_ENABLED in lab.settings.argocd_cm:
         lab.patch_argocd_cm({IN_CLUSTER_ENABLED: lab.settings.argocd_cm[IN_CLUSTER_ENABLED]})
-    cluster = _cluster_of(batch.apps[0].app)
+    apps = [*batch.apps, *(earlier.apps if earlier else ())]
+    cluster = _cluster_of(apps[0].app)
     if cluster != Cluster("in-cluster", IN_CLUSTER):
         url = rewrite.cluster_url(cluster.url)
         lab.register(Cluster(cluster.name or url, url), is_a_destination=url != IN_CLUSTER)
     assumed = AssumedCrds(request.config.assume_crds, _may_bring_crds(batch))
-    apps = [*(earlier.apps if earlier else ()), *batch.apps]
-    return StandIn(cluster, assumed, assume_crds(lab, apps, assumed))
+    given = _projects(batch, request).values()
+    kinds = assumed_crds.install_for_sync(lab, apps, assumed, given, batch.found.offered_apis)
+    if earlier:
+        _let_claims_grow(lab, earlier, batch)
+    return StandIn(cluster, assumed, kinds)
 
 
-def sync_batch(lab: CommandLab, batch: Batch, stand_in: StandIn, request: Request) -> SyncedBatch:
-    found, (instance, cluster) = batch.found, batch.destination
-    of_instance = [rendered for rendered in found.apps if rendered.app.key.instance == instance]
-    given = app_projects.projects_of(
-        instance, of_instance, found.tree, request.applied, found.inventory.objects
-    )
+def sync_batch(
+    lab: CommandLab,
+    batch: Batch,
+    stand_in: StandIn,
+    request: Request,
+    dependencies: AppDependencies,
+    change: Change | None = None,
+) -> SyncedBatch:
+    found, (_, cluster) = batch.found, batch.destination
+    given = _projects(batch, request)
     apps = [rendered for rendered in batch.apps if rendered.submitted]
     installed = projects.install(lab, apps, given, stand_in.cluster)
     statements = {
@@ -94,12 +108,53 @@ def sync_batch(lab: CommandLab, batch: Batch, stand_in: StandIn, request: Reques
         for rendered in batch.apps
     }
     apps = [rendered for rendered in apps if rendered.app.project not in installed.invalid]
-    sources, synced = found.renderer.sources_for(apps), {}
-    if apps:
+    deleted = [member.rendered for member in change.deleted] if change else []
+    sources, synced = found.renderer.sources_for([*apps, *deleted]), {}
+    if apps or deleted:
         lab.progress(phase := f"syncing to {Masker().text(cluster)}: {found.tree.title}")
+        plan = Plan(_rounds(apps, dependencies), found.apps, request.patience, change)
         with sources.serving():
-            synced = sync(sources, apps, request.patience, found.apps, partial(lab.progress, phase))
+            synced = sync(sources, plan, partial(lab.progress, phase))
     return SyncedBatch(batch, sources, synced, statements)
+
+
+def _rounds(apps: Sequence[Rendered], dependencies: AppDependencies) -> list[list[Rendered]]:
+    """An app that has not rendered comes last, since another app's CRD may be all that it lacks."""
+    known = {rendered.app.key: rendered for rendered in apps if rendered.manifests is not None}
+    needs = {key: dependencies.needs(key) for key in known}
+    rounds = order.rounds(needs, {key: dependencies.claims(key) for key in known})
+    last = [rendered for rendered in apps if rendered.manifests is None]
+    return [*([known[key] for key in keys] for keys in rounds), *filter(None, [last])]
+
+
+def _projects(batch: Batch, request: Request) -> dict[str, Object]:
+    found, (instance, _) = batch.found, batch.destination
+    of_instance = [rendered for rendered in found.apps if rendered.app.key.instance == instance]
+    return app_projects.projects_of(
+        instance, of_instance, found.tree, request.applied, found.inventory.objects
+    )
+
+
+def _let_claims_grow(lab: CommandLab, earlier: Batch, batch: Batch) -> None:
+    """Only its class can let a claim grow. One that the lab does not know may do so."""
+
+    def of_kind(side: Batch, kind: str) -> dict[ResourceKey, Object]:
+        return {
+            ResourceKey.of(obj, namespace=application.destination_namespace(r.app.manifest)): obj
+            for r in side.apps
+            for obj in r.manifests or ()
+            if obj["kind"] == kind
+        }
+
+    old, new = of_kind(earlier, CLAIM), of_kind(batch, CLAIM)
+    sizes = {
+        key: [dig(side[key], "spec", "resources") for side in (old, new)]
+        for key in old.keys() & new
+    }
+    if growing := [new[key] for key, (was, now) in sizes.items() if was != now]:
+        known = [obj for side in (earlier, batch) for obj in of_kind(side, "StorageClass").values()]
+        known += lab.connection.kube.list("StorageClass.storage.k8s.io")
+        lab.workspace.apply_all(volumes.growable_classes(growing, known), adopt=True)
 
 
 def _destination(app: AppSpec) -> Destination:

@@ -1,12 +1,18 @@
 """The step from apps whose sync has come to rest to all that can be said of each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from .._apps import file_notes
+from .._apps.chart_archives import files_of
+from .._apps.finding_apps import FoundApps
 from .._apps.presentation import located_and_masked
-from .._apps.unused_overrides import unused_overrides
+from .._apps.trial_renders import Renderer
+from .._apps.unread_values import Chart
+from .._apps.unused_overrides import Surroundings, unused_overrides
 from .._client.command_lab import CommandLab
 from .._client.handle import Handle
 from .._client.known_secrets import masker_for
@@ -18,16 +24,18 @@ from .._diagnose.diagnose import diagnose
 from .._git.snapshot import Snapshot
 from .._model import application
 from .._model.application import is_app_or_set
-from .._model.findings import Finding, NotJudged, Statement
+from .._model.findings import Finding, NotJudged, Stage, Statement, only, with_text
 from .._model.keys import AppKey, ResourceKey
-from .._model.objects import APPLICATION, APPLICATION_SET, Object, qualified_kind
+from .._model.objects import APPLICATION, APPLICATION_SET, Object, dig, qualified_kind
 from .._model.observed import Observed
 from .._model.pipeline import Rendered, Rewrite, child_key
-from .._render import renderer
+from .._model.pods import without_random_names
+from .._render import renderer, uncached
 from .._render.preview import rendered as render_with_the_cli
 from .._util.masking import Masker
+from . import probes
 from .destination import StandIn, SyncedBatch
-from .syncing import Synced, remove
+from .submitted import Synced, remove
 
 _WEBHOOKS = ("Validating", "Mutating")
 
@@ -66,26 +74,60 @@ def observe_all(
         also = [*logins, *(rendered.manifests or ())]
         masker = masker_for(lab.workspace, app, also=also, served=served)
         statements += own.statements
-        statements += _of_the_sync(own, app, masker, webhooks, _of_its_set(rendered, found.apps))
+        seen = _of_the_sync(own, app, masker, webhooks, _of_its_set(rendered, found.apps))
+        statements += _not_yet_said(seen, known[key])
         statements = list(_with_assumed_crds(statements, rendered, stand_in))
         rewrites = tuple(_masked(rewrite, masker) for rewrite in own.rewrites)
         steps = tuple(timeline(own.handle, app))
         return Observation(rendered, tuple(statements), masker, app, rewrites, steps)
 
+    shared_files = _shared_values_files(found)
+
     def completed(seen: Observation) -> Observation:
         own = synced.apps.get(seen.rendered.app.key)
-        overrides = _unused_overrides(own, seen.app) if own and seen.app else []
-        statements = [*seen.statements, *overrides]
+        overrides = (
+            _unused_overrides(own, seen.app, charts, shared_files) if own and seen.app else []
+        )
+        statements = [with_text(s, without_random_names) for s in (*seen.statements, *overrides)]
         shown = located_and_masked(statements, found.files, seen.rendered, seen.masker)
         return replace(seen, statements=tuple(shown))
 
     tell = partial(lab.progress, f"judging {len(apps)} {'app' if len(apps) == 1 else 'apps'}")
     with synced.sources.serving():
         observed = renderer.side_by_side(of_the_sync, apps, lambda r: r.app.key.name, tell)
+        charts = [Chart(files_of(bytes(own))) for _, own in sorted(lab.gateway.archives.items())]
         return renderer.side_by_side(completed, observed, lambda seen: seen.rendered.app.key.name)
 
 
-def _unused_overrides(synced: Synced, app: Object) -> list[Statement]:
+def _not_yet_said(statements: Sequence[Statement], known: Sequence[Statement]) -> list[Statement]:
+    """Leave out that a resource is OutOfSync, where the change is known to have deleted it."""
+    lost = {finding.resource for finding in only(Finding, known) if finding.stage == Stage.PRUNE}
+    return [
+        statement
+        for statement in statements
+        if not (isinstance(statement, Finding) and statement.stage in (Stage.PRUNE, Stage.DRIFT))
+        or not (statement.resource and statement.resource in lost)
+    ]
+
+
+def _shared_values_files(found: FoundApps) -> set[str]:
+    """Return those that several charts read, or a set's generator may."""
+    readers, shared = defaultdict(set), set()
+    for spec in found.inventory.specs.values():
+        app_set = found.inventory.sets.get(replace(spec.key, name=spec.set or ""))
+        reads_files = bool(app_set) and '"files"' in json.dumps(
+            dig(app_set and app_set.spec.manifest, "spec", "generators")
+        )
+        for source in application.sources_of(spec.manifest):
+            for _, path in application.value_files(spec.manifest["spec"], source):
+                readers[path].add(source.get("chart") or source.get("path"))
+                shared |= {path} if reads_files or len(readers[path]) > 1 else set()
+    return shared
+
+
+def _unused_overrides(
+    synced: Synced, app: Object, charts: Sequence[Chart], shared_files: Collection[str]
+) -> list[Statement]:
     """This comes last: to render an app with other settings under its own name, it has to go."""
     lab, served = synced.handle.connection, synced.rendered.source_map.values()
     git_dirs = {source.url: source.git_dir for source in served}
@@ -98,9 +140,10 @@ def _unused_overrides(synced: Synced, app: Object) -> list[Statement]:
 
     def render(sources: list[Object]) -> list[Object]:
         make_room()
-        return renderer.render(lab, application.with_sources(app, sources))[0]
+        return uncached.render(lab, application.with_sources(app, sources))
 
-    return list(unused_overrides(app, renderer.instance_name(lab, app), snapshot, render))
+    around, name = Surroundings(snapshot, charts, shared_files), renderer.instance_name(lab, app)
+    return list(unused_overrides(app, name, around, Renderer(render, shows_secrets=True)))
 
 
 def _with_assumed_crds(
@@ -117,6 +160,9 @@ def _with_assumed_crds(
             yield NotJudged(
                 statement.resource, f"{reason}. Nothing else of the app was synced.", is_whole=True
             )
+        elif isinstance(statement, Finding) and _may_have_another_scope(statement, stand_in):
+            reason = "whether its project permits it: the lab took its kind for a namespaced one"
+            yield NotJudged(statement.resource, f"{reason}. Pass its CRD with --apply FILE.", True)
         else:
             yield statement
     namespace = application.destination_namespace(rendered.app.manifest)
@@ -124,7 +170,12 @@ def _with_assumed_crds(
         ResourceKey.of(obj, rendered.app.cluster, namespace) for obj in rendered.manifests or ()
     ):
         if key.qualified_kind in stand_in.assumed_kinds:
-            yield NotJudged(key, stand_in.assumed_kinds[key.qualified_kind])
+            yield NotJudged(key, stand_in.assumed_kinds[key.qualified_kind].reason)
+
+
+def _may_have_another_scope(finding: Finding, stand_in: StandIn) -> bool:
+    kind = stand_in.assumed_kinds.get(finding.resource.qualified_kind if finding.resource else "")
+    return finding.stage == Stage.PERMISSION and bool(kind and not kind.has_a_known_scope)
 
 
 def _of_its_set(rendered: Rendered, apps: Sequence[Rendered]) -> tuple[ResourceKey, ...]:
@@ -154,6 +205,10 @@ def _of_the_sync(
         manifests=manifests or (),
         of_its_set=of_its_set,
     )
+    if observed.differences and not rendered.is_deterministic:
+        observed = replace(observed, varying=probes.varying_fields(handle, observed))
+    if application.is_rendered(app):
+        observed = replace(observed, glob_rules=probes.glob_rules(handle, app))
     statements = diagnose(observed)
     if not application.is_rendered(app):
         return statements or [NotJudged(None, "Argo CD did not compare it in time", is_whole=True)]

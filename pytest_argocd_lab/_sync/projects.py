@@ -1,14 +1,15 @@
 """Giving Argo CD the user's AppProjects. Its controller then decides what they permit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._backends.argocd_settings import APP_NAMESPACES, CONTROLLER, open_project
 from .._client.command_lab import CommandLab
-from .._diagnose.fixes import with_fix
+from .._diagnose.known_errors import with_fix
 from .._model import application
 from .._model.config import Cluster
-from .._model.findings import NotJudged, Stage, Statement
+from .._model.findings import Finding, NotJudged, Stage, Statement
+from .._model.fixes import Fix
 from .._model.keys import AppKey, argo_key
 from .._model.names import is_object_name
 from .._model.objects import Object, dig, manifest
@@ -53,7 +54,7 @@ def install(
         elif app.project in given:
             yield from _not_judged(app, specs[app.project], cluster)
         else:
-            yield from _about_absent_project(app)
+            yield from _about_absent_project(app, given.keys() - {"default"})
         if not (app.key.is_in_the_control_plane or APP_NAMESPACES in lab.settings.argocd_params):
             yield NotJudged(
                 None,
@@ -120,9 +121,14 @@ def _not_judged(app: AppSpec, spec: Object, cluster: Cluster) -> Iterator[NotJud
         )
 
 
-def _about_absent_project(app: AppSpec) -> Iterator[NotJudged]:
+def _about_absent_project(app: AppSpec, declared: Collection[str]) -> Iterator[Statement]:
     project = argo_key("AppProject", app.project)
-    if app.project != "default":
+    if app.project != "default" and declared:
+        message = (
+            f"The repo has no project {app.project}. It declares {', '.join(sorted(declared)[:8])}."
+        )
+        yield Finding(Stage.PERMISSION, None, message, Fix.ADD_PROJECT, ("spec", "project"))
+    elif app.project != "default":
         yield NotJudged(
             project, "it was not given, so the lab permits everything; add its file to the command"
         )

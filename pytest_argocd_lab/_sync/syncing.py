@@ -1,108 +1,90 @@
-"""Syncing the apps of one cluster, once each, until nothing moves any more."""
+"""Syncing the apps of one cluster, round by round, until nothing moves any more."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
-from .._apps.operators import promised_secrets
 from .._backends.argocd_settings import always_healthy
 from .._client import goals
 from .._client.command_lab import CommandLab
-from .._client.handle import Handle
 from .._client.settle import Wait, settle
 from .._diagnose import pruning
 from .._diagnose.workloads import NEEDS_ITS_OPERATOR
 from .._model import application
-from .._model.findings import Note, NotJudged, Statement
+from .._model.findings import NotJudged
 from .._model.keys import AppKey, ResourceKey
-from .._model.names import is_namespace
-from .._model.objects import APPLICATION, CRD, Object, dig, manifest, qualified_kind
+from .._model.objects import Object, dig
 from .._model.outcomes import Failed, Outcome, Pending, Succeeded
-from .._model.pipeline import Rendered, Rewrite
-from .._sources import rewrite
+from .._model.pipeline import Rendered
 from .._sources.serving import Sources
-from .._util.kube import ApiError
 from .._util.waiting import attempts
+from . import policies
+from .change import Change, prunes_at_once
 from .children import InertChildren
+from .stand_ins import StandIns
+from .submitted import Synced, create
 
 _CONFIRM_SECONDS = 3  # how long a failure must last before it counts
 _SECONDS_TO_COMPARE = 180
-# The last is what one of two apps gets that create the same namespace at once.
-_LACKS_SOMETHING = re.compile(
-    r"not found|could not find|no matches for kind|is forbidden|already exists"
-)
+_LACKS_SOMETHING = re.compile(r"not found|could not find|no matches for kind|is forbidden")
 _NOT_YET_KNOWN = re.compile(
     r"which does not exist|no clusters with this name|cluster \S+ not found"
 )
 _LACKS_A_KIND = re.compile(r"execution error at|no matches for kind")
-# They steer the controller in production, and here they would keep it from looking.
-_LEFT_OUT = (application.SKIP_RECONCILE, "argocd.argoproj.io/manifest-generate-paths")
 
 
 @dataclass(frozen=True)
-class Synced:
-    """An app in the lab, and what its sync has brought to light besides its status."""
-
-    rendered: Rendered
-    handle: Handle
-    rewrites: tuple[Rewrite, ...]
-    statements: tuple[Statement, ...] = ()
-
-    @property
-    def app(self) -> Object:
-        return self.handle.history.latest or {}
+class Plan:
+    rounds: Sequence[Sequence[Rendered]]
+    everywhere: Sequence[Rendered]  # a child may go to another cluster than its parent
+    patience: float
+    change: Change | None = None  # if the cluster has the apps of an earlier tree
 
 
 def sync(
-    sources: Sources,
-    apps: Sequence[Rendered],
-    patience: float,
-    everywhere: Sequence[Rendered],
-    tell: Callable[[int, int, str], None],
+    sources: Sources, plan: Plan, tell: Callable[[int, int, str], None]
 ) -> dict[AppKey, Synced]:
-    """Creates the apps, or replaces those of an earlier tree, and syncs each.
-
-    `everywhere` has the apps of all clusters, since a child may go to another than its parent.
-    """
-    lab = sources.lab
+    lab, change = sources.lab, plan.change
     lab.start_syncing()
-    synced = {rendered.app.key: _create(lab, rendered) for rendered in apps}
+    if change:
+        change.delete_apps()
+    synced = {r.app.key: create(lab, r) for members in plan.rounds for r in members}
     refs = cache(sources.refs)
     for member in synced.values():
         member.handle.refs = refs
-    run = _Syncs(lab, synced, patience, everywhere, tell)
-    for goes_first in (True, False):
-        run.start(
-            [member for member in synced.values() if _brings_a_crd(member.rendered) == goes_first]
-        )
+    run, apps = _Syncs(lab, synced, plan, tell), list(synced.values())
+    run.compare(apps)
+    rendered = [member for member in apps if application.is_rendered(member.app)]
+    for member in (member for member in apps if application.is_operating(member.app)):
+        member.handle.terminate()
+    if change:
+        run.stand_ins.remove_outdated()
+        change.prune_what_moves(rendered)
+    policies.put_in_force(lab.connection.kube, rendered, plan.patience)
+    for members in plan.rounds:
+        group = [synced[own.app.key] for own in members]
+        is_first = members is plan.rounds[0]
+        run.compare([m for m in group if not (is_first or application.is_rendered(m.app))])
+        run.start(group, is_last=members is plan.rounds[-1])
     run.repeat_failed()
     while run.pass_over_operators():
         run.settle()
         run.repeat_failed()
+    if change:
+        run.prune_by_hand()
+        if change.restart_pods_that_lack_something():
+            run.compare(apps)
+            run.settle()
     _await_autoscalers(lab)
-    pruned = {key: _prune_superseded(lab, app) for key, app in synced.items()}
     run.children.mirror_specs()
     return {
-        key: replace(app, statements=(*app.statements, *run.not_judged[key], *pruned[key]))
+        key: replace(
+            app, statements=(*app.statements, *run.not_judged[key], *run.stand_ins.not_judged[key])
+        )
         for key, app in synced.items()
     }
-
-
-def remove(app: Synced) -> None:
-    """Delete an Application, and leave its resources."""
-    handle = app.handle
-    for _ in attempts(30):  # the controller adds a finalizer of its own for a hook on deletion
-        inert = {"finalizers": None, "annotations": {application.SKIP_RECONCILE: "true"}}
-        handle.argocd_kube.patch(
-            APPLICATION, handle.name, handle.app_namespace, {"metadata": inert}
-        )
-        handle.argocd_kube.delete(APPLICATION, handle.name, handle.app_namespace)
-        if not handle.find():
-            return
 
 
 class _Syncs:
@@ -110,82 +92,87 @@ class _Syncs:
         self,
         lab: CommandLab,
         apps: Mapping[AppKey, Synced],
-        patience: float,
-        everywhere: Sequence[Rendered],
+        plan: Plan,
         tell: Callable[[int, int, str], None],
     ) -> None:
-        self._lab, self._apps, self._patience, self._tell = lab, apps, patience, tell
+        self._lab, self._apps, self._tell = lab, apps, tell
+        self._patience, self._change = plan.patience, plan.change
         self._started: dict[AppKey, Synced] = {}
-        self.children = InertChildren(
-            {key: member.handle for key, member in apps.items()}, everywhere
-        )
+        self._compared: set[AppKey] = set()
+        handles = {key: member.handle for key, member in apps.items()}
+        self.children = InertChildren(handles, plan.everywhere)
+        self.stand_ins = StandIns(lab.connection.kube, [m.rendered for m in apps.values()])
         self.not_judged: dict[AppKey, list[NotJudged]] = defaultdict(list)
         self._passed_over: set[str] = set()
-        self._promised = promised_secrets([member.rendered for member in apps.values()])
 
-    def start(self, group: Sequence[Synced]) -> None:
-        """Syncs those that render, and waits until all apps so far have come to rest."""
+    def compare(self, group: Sequence[Synced]) -> None:
         patience = max(self._patience, _SECONDS_TO_COMPARE)
         # The controller compares a new app unasked.
-        new = [
-            member for member in group if not (self._started or "status" in member.handle.created)
-        ]
+        new = [m for m in group if not (self._compared or "status" in m.handle.created)]
         waits = [Wait(member.handle, goals.compared, is_fresh=True) for member in new]
         settle(waits, patience=patience, tell=self._tell)
-        compared = {id(member) for member in new if application.is_rendered(member.app)}
-        waits = [
-            Wait(member.handle, _knows_its_project)
-            for member in group
-            if id(member) not in compared
-        ]
+        done = {id(member) for member in new if application.is_rendered(member.app)}
+        waits = [Wait(m.handle, _knows_its_project) for m in group if id(m) not in done]
         settle(waits, patience=patience, tell=self._tell)
-        begun = {
-            member.rendered.app.key: member
-            for member in group
-            if application.is_rendered(member.app)
-        }
+        self._compared |= {member.rendered.app.key for member in group}
+
+    def start(self, group: Sequence[Synced], is_last: bool = True, prunes: bool = False) -> None:
+        """Sync those that render, and wait until they rest. After the last round, wait for all."""
+        begun = {m.rendered.app.key: m for m in group if application.is_rendered(m.app)}
+        has_pruned = False
         for number, member in enumerate(begun.values()):
             self._tell(number, len(begun), f"{member.handle.name} to begin its sync")
             if application.is_operating(member.app):
                 member.handle.terminate()
-            member.handle.sync(retries=False)  # they would take minutes
+            prune = prunes or bool(self._change and prunes_at_once(member.app))
+            has_pruned |= prune and bool(pruning.leaving(member.app))
+            member.handle.sync(prune, retries=False)  # they would take minutes
         self._started |= begun
         if group:
-            self.settle(begun)
+            self.settle(begun, is_last)
+        if self._change and has_pruned:
+            self._change.await_deletions()
 
-    def settle(self, just_begun: Collection[AppKey] = ()) -> None:
+    def settle(self, just_begun: Collection[AppKey] = (), is_last: bool = True) -> None:
+        goal = partial(goals.one_sync, awaits_children=is_last)
         waits = [
-            Wait(member.handle, goals.one_sync, _CONFIRM_SECONDS, is_fresh=key in just_begun)
+            Wait(member.handle, goal, _CONFIRM_SECONDS, is_fresh=key in just_begun)
             for key, member in self._started.items()
-            if not _is_done(member.app)
+            if (is_last or key in just_begun) and not _is_done(member.app)
         ]
         settle(waits, patience=self._patience, meanwhile=self._act_for_others, tell=self._tell)
-        self._act_for_others()
+        self._act_for_others(is_last_chance=True)
 
-    def _act_for_others(self) -> None:
-        """Does what other controllers would do during a sync."""
+    def _act_for_others(self, is_last_chance: bool = False) -> None:
+        """Do what other controllers would do during a sync."""
         self.children.mirror_statuses()
-        if not self._promised:
-            return
-        for member in self._started.values():
-            applied = {ResourceKey.of(e, member.rendered.app.cluster) for e in _applied(member.app)}
-            for secret in [secret for secret in self._promised if secret.maker in applied]:
-                self._promised.remove(secret)
-                self.not_judged[member.rendered.app.key].append(secret.not_judged)
-                with suppress(
-                    ApiError
-                ):  # with such a name or key, no operator could make it either
-                    self._lab.connection.kube.apply(secret.as_manifest())
+        self.stand_ins.make(self._started.values(), is_last_chance)
+        if self._change:
+            self._change.release()
+
+    def prune_by_hand(self) -> None:
+        """Sync once more, with prune, the apps that do not prune by themselves."""
+        due = [
+            member
+            for member in self._started.values()
+            if application.phase(member.app) == "Succeeded"
+            and pruning.leaving(member.app)
+            and not application.prunes_by_itself(member.app)
+            and not pruning.is_empty_by_mistake(member.app)
+        ]
+        self.start(due, prunes=True)
 
     def repeat_failed(self) -> None:
         """Tries again what may have failed for want of something that has come since."""
         before = None
         while failed := [member for member in self._apps.values() if _may_pass_now(member.app)]:
-            applied = sum(len(_applied(member.app)) for member in self._apps.values())
+            applied = sum(len(application.applied(member.app)) for member in self._apps.values())
             if applied == before or not applied:
                 return
             before = applied
-            self.start(failed)
+            self.compare(failed)
+            for member in failed:  # in turns, since they may be rivals
+                self.start([member], is_last=member is failed[-1])
 
     def pass_over_operators(self) -> bool:
         """Counts as Healthy the kinds that lack their operator. Returns whether there were any."""
@@ -217,28 +204,6 @@ class _Syncs:
         return True
 
 
-def _create(lab: CommandLab, rendered: Rendered) -> Synced:
-    assert rendered.submitted
-    key, app = rendered.app.key, deepcopy(rendered.submitted)
-    namespace = lab.connection.namespace
-    if not key.is_in_the_control_plane and is_namespace(key.namespace):
-        is_on_kind = lab.settings.backend != "embedded"
-        namespace = rewrite.namespace_on_kind(key.namespace) if is_on_kind else key.namespace
-        lab.apply_for_argocd(manifest("v1", "Namespace", namespace))
-    statements: list[Statement] = []
-    if application.annotation(app, application.SKIP_RECONCILE) == "true":
-        statements.append(
-            Note(None, "It has skip-reconcile, so production's Argo CD leaves it alone.")
-        )
-    application.remove_annotations(app, *_LEFT_OUT)
-    app["metadata"]["namespace"] = namespace
-    rewrites = (*rendered.rewrites, *rewrite.point_destination(app))
-    lab.connection.app_watch.history(namespace, key.name)
-    handle = Handle(lab.workspace, lab.connection.argocd_kube.apply(app, force="true"))
-    handle.history.see(handle.created)
-    return Synced(rendered, handle, rewrites, tuple(statements))
-
-
 def _knows_its_project(state: goals.AppState) -> Outcome:
     """The controller may not know yet of a project or a cluster that the lab has just made."""
     messages = (entry["message"] for entry in application.errors(state.app))
@@ -246,16 +211,8 @@ def _knows_its_project(state: goals.AppState) -> Outcome:
     return Failed("its project is unknown") if is_unknown else Succeeded()
 
 
-def _brings_a_crd(rendered: Rendered) -> bool:
-    return any(qualified_kind(obj) == CRD for obj in rendered.manifests or ())
-
-
 def _is_done(app: Object) -> bool:
     return goals.one_sync(goals.AppState(app)) == Succeeded()
-
-
-def _applied(app: Object) -> list[Object]:
-    return [result for result in application.sync_results(app) if result.get("status") == "Synced"]
 
 
 def _may_pass_now(app: Object) -> bool:
@@ -287,20 +244,3 @@ def _await_autoscalers(lab: CommandLab) -> None:
         scalers = lab.connection.kube.list("HorizontalPodAutoscaler.autoscaling")
         if all(dig(scaler, "status", "conditions") for scaler in scalers):
             return
-
-
-def _prune_superseded(lab: CommandLab, synced: Synced) -> list[Note]:
-    """Delete generated objects that have got a new hash, since losing those is the point."""
-    if not (keys := pruning.superseded(synced.app)):
-        return []
-    for key in keys:
-        lab.connection.kube.delete(key.kind, key.name, key.namespace)
-
-    def are_gone(state: goals.AppState) -> Outcome:
-        return Pending() if pruning.superseded(state.app) else Succeeded()
-
-    settle([Wait(synced.handle, are_gone)], timeout=30)
-    if dig(synced.rendered.app.manifest, "spec", "syncPolicy", "automated", "prune"):
-        return []
-    message = "One with a new hash replaces it. The app is OutOfSync until a sync prunes it."
-    return [Note(key, message) for key in keys]

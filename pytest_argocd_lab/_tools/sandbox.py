@@ -47,11 +47,11 @@ def find(progress: Progress) -> str:
     return own
 
 
-def isolation(user: int = 0) -> list[str]:
+def isolation(user: int = 0, group: int = 0) -> list[str]:
     """Return bwrap's options for a sandbox with the system's programs and nothing else."""
     space = ["--size", str(SPACE), "--tmpfs"]
     options = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
-    options += ["--uid", str(user), "--gid", "0", "--die-with-parent", "--new-session"]
+    options += ["--uid", str(user), "--gid", str(group), "--die-with-parent", "--new-session"]
     options += [*space, "/", "--proc", "/proc", "--dev", "/dev", *space, "/dev/shm"]
     options += ["--dir", "/tmp", "--dir", "/root", "--dir", "/var/tmp"]
     for folder in [*_PROGRAM_FOLDERS, Path("/etc/alternatives")]:

@@ -12,7 +12,7 @@ from .._model import application
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import Object
 from .._model.observed import Observed
-from .._sync.syncing import Synced
+from .._sync.submitted import Synced
 from .._util.masking import Masker
 
 

@@ -16,7 +16,7 @@ from .._model.errors import LabError
 from .._model.keys import AppKey, ResourceKey
 from .._model.objects import Object, dig
 from .._render.renderer import side_by_side
-from .._sync.syncing import Synced
+from .._sync.submitted import Synced
 from .._util.waiting import attempts
 from .app_snapshots import Snapshot
 

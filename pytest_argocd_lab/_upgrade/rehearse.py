@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from .._apps.app_dependencies import AppDependencies
+from .._apps.assumed_crds import offer_again
 from .._apps.finding_apps import FoundApps, find_apps, find_with_settings
 from .._apps.presentation import located_and_masked
 from .._client.command_lab import CommandLab
@@ -19,7 +21,7 @@ from .._model.request import Request
 from .._model.settings import Settings
 from .._repo.repository import Repository
 from .._sync import destination
-from .._sync.syncing import Synced
+from .._sync.submitted import Synced
 from .._util.masking import Masker
 from . import causes
 from .app_snapshots import Snapshot, snapshots
@@ -55,6 +57,7 @@ class Rehearsal:
             for renders, release in ((after, new), (before, old)):
                 self._start_over(release)
                 self.lab.install(self.request.applied)
+                offer_again(self.lab, renders.found.offered_apis)
                 install_crds(self.lab, [renders.found.inventory])
                 renders.repeat(differing)
         compared = compare_sides(before.side, after.side, self.lab, self.request)
@@ -119,9 +122,10 @@ class Rehearsal:
         self._start_over(old)
         first, last = (destination.batch_of(f, place, f.inventory.apps) for f in (before, after))
         stand_in = destination.set_up(lab, first, last, request)
+        dependencies = AppDependencies(lab, [before, after], request.applied)
 
         def sync(batch: destination.Batch) -> dict[AppKey, Synced]:
-            return dict(destination.sync_batch(lab, batch, stand_in, request).apps)
+            return dict(destination.sync_batch(lab, batch, stand_in, request, dependencies).apps)
 
         installed = snapshots(lab, sync(first))
         synced = sync(first)

@@ -11,12 +11,12 @@ from pytest_argocd_lab._tools import sandbox
 
 @pytest.fixture
 def run(tmp_path):
-    bwrap = sandbox.find(lambda *_: None)
+    own = execution.Sandbox(sandbox.find(lambda *_: None), tmp_path / "shims")
 
     def run(script, seconds=60, **fields):
         output = bytearray()
         started = execution.Execution(
-            bwrap, execution.Command(["bash", "-c", script], **fields), tmp_path
+            own, execution.Command(["bash", "-c", script], **fields), tmp_path
         )
         return started.finish(output.extend, seconds), output.decode()
 

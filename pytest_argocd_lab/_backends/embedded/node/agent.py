@@ -14,6 +14,7 @@ from ...._util.kube import ApiError, Kube
 from ... import volumes
 from ..credentials import Credentials
 from ..supervisor import LOOPBACK, Supervisor
+from .execution import Sandbox
 from .pod import NodeContext, Pod
 from .pod_inputs import CAPACITY
 
@@ -28,7 +29,8 @@ class Node:
         self._kube, self._supervisor, self._stopped = kube, supervisor, stopped
         folder = supervisor.folder
         for_check = folder.settings().for_check
-        self._context = NodeContext(kube, folder, bwrap, for_check, self._in_background)
+        sandbox = Sandbox(bwrap, folder.work / "shims") if bwrap else None
+        self._context = NodeContext(kube, folder, sandbox, for_check, self._in_background)
         self._addresses = ipaddress.ip_network("10.244.0.0/14").hosts()
         self._pods: dict[str, Pod] = {}
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...._model.objects import Object, dig
-from . import images
-from .execution import Command, Execution, Probe
+from . import images, tools
+from .execution import SETTLE_SECONDS, Command, Execution, Probe, Sandbox
 from .pod_inputs import Inputs, Missing
 
 _KEPT_LOG = 1 << 20
 _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 _SURVIVAL_SECONDS = 0.7  # a server's command that lasts so long has not exited at once
-_MISSING_TOOL = re.compile(rb": (command )?not found$", re.MULTILINE)
 
 
 def now() -> str:
@@ -29,7 +28,7 @@ class PodContext:
 
     inputs: Inputs
     folder: Path
-    bwrap: str | None
+    sandbox: Sandbox | None
     for_check: bool  # then nothing waits out a probe's delay, and no hook fails for the network
     deleted: threading.Event
     changed: Callable[[], None]
@@ -120,7 +119,35 @@ class Container:
             return 0
         code = self._execute(replace(command, stops_at_the_network=spares_the_network))
         tool = self._execution.network_tool() if self._execution else None
-        return 0 if self._uses_the_network(tool) else code
+        if self._uses_the_network(tool):
+            return 0
+        return 0 if self._may_differ_in_its_image(command, code) and self._pod.for_check else code
+
+    def _may_differ_in_its_image(self, command: Command, code: int) -> bool:
+        """Note it if the outcome may come from this machine's tools. Return whether it may."""
+        if not (execution := self._execution):
+            return False
+        known = {"bash"} if images.has_bash(self._image) else set()
+        used = {*execution.uncommon_tools(), *tools.named_by_path(command.args)} - known
+        with_options = execution.tools_with_uncommon_options()
+        lacking = tools.lacking_here(self._image, self._text()) if code else None
+        if lacking:
+            reason = f"needs {lacking}, which {self._image} may have and the lab lacks"
+        elif code:  # with fewer tools it would fail too
+            return False
+        elif used:
+            reason = (
+                f"ran with this machine's {', '.join(sorted(used))}, which {self._image} may lack"
+            )
+        elif with_options and images.has_only_busybox(self._image):
+            reason = f"gives {min(with_options)} an option that BusyBox may lack"
+        else:
+            return False
+        self._pod.note_unknown(f"{self.name} {reason}")
+        return True
+
+    def _text(self) -> str:
+        return self.log.decode(errors="replace")
 
     def _server_trial(self, command: Command) -> Command | None:
         """Return what of a server can really run: its command, its probes, or both."""
@@ -136,16 +163,18 @@ class Container:
                 )
         is_known = is_shell or ("command" in self._spec and images.is_self_contained(command.args))
         can_run = is_known and not self._spec.get("stdin") and not _socket_in(command)
-        if not self._pod.bwrap or not (can_run or probes):
+        if not self._pod.sandbox or not (can_run or probes):
             return None
         args = command.args if can_run else ["sleep", "infinity"]
-        return replace(command, args=args, probes=probes, stops_at_the_network=True)
+        command = replace(command, args=args, probes=probes, stops_at_the_network=True)
+        return replace(command, skips_sleep=self._pod.for_check)
 
     def _probe(self, kind: str, args: list[str]) -> Probe:
         spec = self._spec[kind]
         delay, period = spec.get("initialDelaySeconds", 0), spec.get("periodSeconds", 10)
         # An early readiness probe does no harm, but an early failure of the others would.
         is_hurried = kind == "readinessProbe"
+        delay = max(0, delay - tools.HORIZON) if self._pod.for_check else delay
         return Probe(kind, args, 0 if is_hurried else delay, 0.5 if is_hurried else period)
 
     def _run_server(self, command: Command) -> int:
@@ -157,9 +186,9 @@ class Container:
         if not (execution := self._execution):
             return code
         results = [result for kind in _PROBES for result in execution.probe_results(kind)]
-        if 127 in (code, *results) or _MISSING_TOOL.search(self.log):
+        if 127 in results or (code and tools.lacking_here(self._image, self._text())):
             self._pod.note_unknown(
-                f"{self.name} uses a tool of {self._image} that this machine lacks"
+                f"{self.name} uses a tool or a file of {self._image} that the lab lacks"
             )
         elif not self._uses_the_network(execution.network_tool()) and not (
             execution.limit or ""
@@ -186,13 +215,17 @@ class Container:
             )
             if is_fatal or 127 in codes:
                 self.kill()
-        # A check does not wait for a liveness probe to fail often enough, but it sees the first.
-        deciding = [
-            codes[-1:] == [0] if kind == "readinessProbe" else not any(codes[-1:])
-            for kind, codes in results.items()
-            if kind == "readinessProbe" or self._pod.for_check
-        ]
-        is_ready = has_started and all(deciding) and seconds > max(_SURVIVAL_SECONDS, self._delay())
+        if self._pod.for_check:
+            # It does not wait for a liveness probe to fail often enough, but it sees the first.
+            is_due = {probe.kind: not probe.delay for probe in command.probes}
+            pass_now = [codes[-1] == 0 if codes else not is_due[k] for k, codes in results.items()]
+            has_lasted = self._execution.has_settled() or seconds > SETTLE_SECONDS
+        else:
+            pass_now = [results.get("readinessProbe", [0])[-1:] == [0]]
+            has_lasted = seconds > max(_SURVIVAL_SECONDS, self._delay())
+        is_ready = has_started and all(pass_now) and has_lasted
+        if is_ready and not self.status["ready"]:
+            self._may_differ_in_its_image(command, 0)
         if is_ready != self.status["ready"]:
             self._set(self.status["state"], ready=is_ready)
 
@@ -242,23 +275,31 @@ class Container:
             }
             self.status = {**self.status, "lastState": {"terminated": ended}}
             self._set({"waiting": waiting})
-            self._pod.deleted.wait(min(2**restarts, 300))
+            # A check has seen all that it needs of a server, and its log is to stay as it is.
+            is_last = self._pod.for_check and not self._completes
+            self._pod.deleted.wait(None if is_last else min(2**restarts, 300))
             self.status = {**self.status, "restartCount": restarts + 1}
         return False
 
     def _execute(self, command: Command, meanwhile: Callable[[], None] = lambda: None) -> int:
         self._execution = None
-        if command.mounts and not self._pod.bwrap:
+        if command.mounts and not self._pod.sandbox:
             self._write(b"argocd-lab: volumes need the sandbox; drop --lab-no-sandbox\n")
             return 128
         try:
-            self._execution = Execution(self._pod.bwrap, command, self._pod.folder)
+            self._execution = Execution(self._pod.sandbox, command, self._pod.folder)
         except (OSError, ValueError) as error:
             self._write(f"argocd-lab: cannot start the command: {error}\n".encode())
             return 128
         if self._pod.deleted.is_set():
             self.kill()
-        return self._execution.finish(self._write, meanwhile=meanwhile)
+        code = self._execution.finish(self._write, meanwhile=meanwhile)
+        can_repeat = self._pod.sandbox and not command.sh
+        if not (can_repeat and (bash := tools.bash_for_sh(self._image, self._text()))):
+            return code
+        self._pod.note_unknown(f"{self.name} ran with bash in place of the sh of {self._image}")
+        self.log.clear()
+        return self._execute(replace(command, sh=bash), meanwhile)
 
     def _pretend(self, script: Object) -> int:
         self._write(script.get("logs", "").encode())

@@ -14,16 +14,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...._tools.sandbox import isolation
-from ...._util.files import write_text
 from ...._util.processes import spawn
 from . import resource_limits
+from .tools import OWN, SETTLED, write_shims
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_OWN = "/run/argocd-lab"  # inside the sandbox
-_NETWORK_TOOLS = (
-    "apk apt apt-get curl dig dnf getent host kubectl microdnf mysqladmin nc ncat netcat nslookup "
-    "pg_isready ping redis-cli ssh telnet wget yum"
-)
+SETTLE_SECONDS = 3  # after which a server that never sleeps counts as one that lasts
+_OF_ROOT = ("/etc", "/var", "/root", "/")
 _LOOK_SECONDS = 0.05
 # In KiB, and in blocks of 512 bytes or more. Each lies above the limit that the node measures.
 _ULIMITS = (
@@ -53,14 +50,24 @@ class Command:
     mounts: list[Mount] = field(default_factory=list)
     directory: str = "/"
     user: int = 0
+    group: int = 0
+    has_a_read_only_root: bool = False
     probes: list[Probe] = field(default_factory=list)
     stops_at_the_network: bool = False  # the first use of a network tool ends it
+    skips_sleep: bool = False  # so that a server shows at once whether it lasts
+    sh: str | None = None  # a program of this machine's to run in place of its /bin/sh
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    bwrap: str
+    shims: Path  # a folder, which is filled when the first command runs
 
 
 class Execution:
     """One run of a command. `folder` is its pod's own."""
 
-    def __init__(self, bwrap: str | None, command: Command, folder: Path) -> None:
+    def __init__(self, sandbox: Sandbox | None, command: Command, folder: Path) -> None:
         self.limit: str | None = None  # the one that ended it
         self._folder = folder
         self._own = Path(tempfile.mkdtemp(dir=folder))
@@ -68,11 +75,11 @@ class Execution:
         self._reports, self._info = self._own / "reports", self._own / "info"
         self._reports.touch()
         self._info.touch()
-        env = {"PATH": _PATH, "HOME": "/root" if bwrap else str(folder), **command.env}
-        if bwrap is None:
+        env = {"PATH": _PATH, "HOME": "/root" if sandbox else str(folder), **command.env}
+        if sandbox is None:
             self._process = spawn(_launcher(command), None, env=env, cwd=folder, process_group=0)
         else:
-            self._process = self._start_sandbox(bwrap, command, env)
+            self._process = self._start_sandbox(sandbox, command, env)
 
     def finish(
         self,
@@ -108,6 +115,15 @@ class Execution:
         """The tool with which the command or a probe has tried to use the network."""
         return next(iter(self._reported("network")), None)
 
+    def uncommon_tools(self) -> list[str]:
+        return self._reported("tool")
+
+    def tools_with_uncommon_options(self) -> list[str]:
+        return self._reported("option")
+
+    def has_settled(self) -> bool:
+        return bool(self._reported(SETTLED))
+
     def probe_results(self, kind: str) -> list[int]:
         return [int(code) for code in self._reported(kind) if code.isdecimal()]
 
@@ -132,16 +148,20 @@ class Execution:
 
     def _reported(self, subject: str) -> list[str]:
         with suppress(OSError), self._reports.open(errors="replace") as file:
-            return re.findall(rf"^{subject} ([\w-]+)$", file.read(1 << 20), re.MULTILINE)
+            return re.findall(rf"^{subject} ([\w.-]+)$", file.read(1 << 20), re.MULTILINE)
         return []
 
     def _start_sandbox(
-        self, bwrap: str, command: Command, env: dict[str, str]
+        self, sandbox: Sandbox, command: Command, env: dict[str, str]
     ) -> subprocess.Popen[bytes]:
-        options = [*isolation(command.user), "--bind", str(self._reports), f"{_OWN}/reports"]
+        options = isolation(command.user, command.group)
+        options += ["--bind", str(self._reports), f"{OWN}/reports"]
+        options += ["--ro-bind", str(write_shims(sandbox.shims)), f"{OWN}/bin"]
+        if command.sh:
+            options += ["--ro-bind", command.sh, str(Path("/bin/sh").resolve())]
+        env = {**env, "PATH": f"{OWN}/bin:{env['PATH']}"}
         if command.stops_at_the_network:
-            options += ["--ro-bind", str(self._write_network_tools()), f"{_OWN}/bin"]
-            env = {**env, "PATH": f"{_OWN}/bin:{env['PATH']}"}
+            env["ARGOCD_LAB_NO_NETWORK"] = "true"
         for mount in sorted(command.mounts, key=lambda mount: len(mount.target)):
             options += [
                 "--bind" if mount.writable else "--ro-bind",
@@ -156,6 +176,15 @@ class Execution:
             "--chdir",
             command.directory,
         ]
+        if command.user:  # in an image these are root's, and here all is the user's own
+            options += [
+                word
+                for path in _OF_ROOT
+                for word in ("--dir", path, "--chmod", "0555", path)
+                if not any(Path(path).is_relative_to(m.target) for m in command.mounts)
+            ]
+        if command.has_a_read_only_root:
+            options += ["--remount-ro", "/"]
         for name, value in env.items():
             options += ["--setenv", name, value.partition("\0")[0]]
         if any("\0" in option for option in options):  # it would start an option of its own
@@ -166,7 +195,7 @@ class Execution:
             file.seek(0)
             own = ["--args", str(file.fileno()), "--info-fd", str(info.fileno())]
             return spawn(
-                [bwrap, *own, "--", *_launcher(command)],
+                [sandbox.bwrap, *own, "--", *_launcher(command)],
                 None,
                 env={},
                 cwd=self._folder,
@@ -174,20 +203,19 @@ class Execution:
                 process_group=0,
             )
 
-    def _write_network_tools(self) -> Path:
-        script = f'#!/bin/sh\necho "network ${{0##*/}}" >>{_OWN}/reports\nexit 1\n'
-        write_text(tool := self._own / "bin" / "tool", script, mode=0o755)
-        for name in _NETWORK_TOOLS.split():
-            tool.with_name(name).symlink_to(tool.name)
-        return tool.parent
-
 
 def _launcher(command: Command) -> list[str]:
     """Goes through a shell, so that a missing program gives the usual message and status 127."""
+    # With sleeps skipped, a probe waits until the server has got to where it would be by then.
+    settling = (
+        f"for _ in $(command -p seq {int(10 * SETTLE_SECONDS)}); do "
+        f"command -p grep -q ^{SETTLED} {OWN}/reports && break; command -p sleep 0.1; done; "
+    )
     probes = "".join(
-        f"( (sleep {probe.delay}; while :; do ({shlex.join(probe.args)}); "
-        f'echo "{probe.kind} $?" >>{_OWN}/reports; sleep {probe.period}; done) '
-        ">/dev/null 2>&1 & ); "
+        f"( ({settling if command.skips_sleep else ''}command -p sleep {probe.delay}; while :; do "
+        f'({shlex.join(probe.args)}); echo "{probe.kind} $?" >>{OWN}/reports; '
+        f"command -p sleep {probe.period}; done) >/dev/null 2>&1 & ); "
         for probe in command.probes
     )
-    return ["/bin/sh", "-c", f'{_ULIMITS}{probes}exec "$@"', "sh", *command.args]
+    skipping = "export ARGOCD_LAB_SKIP_SLEEP=true; " if command.skips_sleep else ""
+    return ["/bin/sh", "-c", f'{_ULIMITS}{probes}{skipping}exec "$@"', "sh", *command.args]

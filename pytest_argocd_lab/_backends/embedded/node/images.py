@@ -41,6 +41,18 @@ def is_shell(image: str) -> bool:
     return repository(image).rpartition("/")[2] in _SHELLS
 
 
+def has_only_busybox(image: str) -> bool:
+    return repository(image).rpartition("/")[2] in ("alpine", "busybox")
+
+
+def has_bash(image: str) -> bool:
+    return is_shell(image) and not has_only_busybox(image)
+
+
+def has_dash(image: str) -> bool:
+    return repository(image).rpartition("/")[2] in ("debian", "ubuntu")
+
+
 def is_unpullable(image: str) -> bool:
     host, slash, _ = image.partition("/")
     return bool(slash) and host.partition(":")[0].endswith(".invalid")

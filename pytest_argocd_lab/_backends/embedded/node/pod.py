@@ -14,6 +14,7 @@ from ...._util.kube import ApiError, Kube
 from ..supervisor import LOOPBACK
 from . import images
 from .container import Container, PodContext, now
+from .execution import Sandbox
 from .pod_inputs import Inputs, Missing
 
 
@@ -23,7 +24,7 @@ class NodeContext:
 
     kube: Kube
     folder: LabFolder
-    bwrap: str | None
+    sandbox: Sandbox | None
     for_check: bool
     in_background: Callable[[Callable[[], None]], None]
 
@@ -48,7 +49,7 @@ class Pod:
         self._shared = PodContext(
             inputs=Inputs(node.kube, {**obj, "status": self._addresses}, folder),
             folder=folder,
-            bwrap=node.bwrap,
+            sandbox=node.sandbox,
             for_check=node.for_check,
             deleted=threading.Event(),
             changed=self._publish,

@@ -46,8 +46,16 @@ class Inputs:
             if not mount["name"].startswith("kube-api-access-")  # no network, so no use for it
         ]
         directory = container.get("workingDir") or "/"
-        user = self.security(container).get("runAsUser", 0)
-        return Command([expand(word, env) for word in words], env, mounts, directory, user)
+        security = self.security(container)
+        return Command(
+            [expand(word, env) for word in words],
+            env,
+            mounts,
+            directory,
+            user=security.get("runAsUser", 0),
+            group=security.get("runAsGroup", 0),
+            has_a_read_only_root=bool(security.get("readOnlyRootFilesystem")),
+        )
 
     def security(self, container: Object) -> Object:
         """Return the container's securityContext over its pod's."""

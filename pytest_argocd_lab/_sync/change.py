@@ -1,0 +1,243 @@
+"""Letting Argo CD and Kubernetes delete what a change takes out, and watching what goes."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from .._client import goals
+from .._client.command_lab import CommandLab
+from .._client.settle import Wait, settle
+from .._diagnose import deletion, pruning
+from .._diagnose.observed_losses import Aftermath, Owned
+from .._model import application, pods
+from .._model.keys import AppKey, ResourceKey
+from .._model.objects import APPLICATION, CLAIM, Object, dig, is_terminating
+from .._util.kube import ApiError
+from .._util.waiting import attempts
+from .submitted import Synced, remove
+
+# A person confirms Prune=confirm and Delete=confirm. The lab shows what follows then.
+_CONFIRMED = {
+    "metadata": {"annotations": {"argocd.argoproj.io/deletion-approved": "2200-01-01T00:00:00Z"}}
+}
+_LOOK_SECONDS = 0.3
+
+
+class Change:
+    """It starts from the synced apps of the earlier tree."""
+
+    def __init__(
+        self,
+        lab: CommandLab,
+        earlier: Mapping[AppKey, Synced],
+        deleted: Collection[AppKey],
+        patience: float,
+    ) -> None:
+        """`deleted` has the apps that their parent, their set or a person deletes."""
+        self._kube, self._patience = lab.connection.kube, patience
+        self.deleted = [earlier[key] for key in sorted(earlier.keys() & deleted)]
+        self._clusters = {member.rendered.app.cluster for member in earlier.values()}
+        self._before = dict(self._owned(earlier))
+        self._doomed: set[ResourceKey] = set()
+        self._moved: set[ResourceKey] = set()
+        self._released: dict[ResourceKey, tuple[str, ...]] = {}
+        self._stuck_apps: dict[AppKey, str] = {}
+        self._looked_at = 0.0
+
+    def delete_apps(self) -> None:
+        """This comes first, as it may in production, where a renamed app races its old self."""
+        for member in self.deleted:
+            handle, key = member.handle, member.rendered.app.key
+            self._doomed |= {own for own, owned in self._before.items() if owned.app == key}
+            handle.patch(_CONFIRMED)
+            handle.argocd_kube.delete(APPLICATION, handle.name, handle.app_namespace)
+        for member in self.deleted:
+            if reason := self._why_it_stays(member):
+                self._stuck_apps[member.rendered.app.key] = reason
+                remove(member)
+        self.await_deletions()
+
+    def prune_what_moves(self, apps: Sequence[Synced]) -> None:
+        """Let each app that prunes by itself win its race against the app that takes over."""
+        kept = {key for member in apps for key in _keys(member, _staying(member.app))}
+        waits = []
+        for member in apps:
+            leaving = pruning.leaving(member.app)
+            self._doomed |= set(_keys(member, leaving))
+            if leaving:
+                member.handle.patch(_CONFIRMED)
+            moving = [
+                e for e, key in zip(leaving, _keys(member, leaving), strict=True) if key in kept
+            ]
+            if moving and prunes_at_once(member.app):
+                self._moved |= set(_keys(member, moving))
+                member.handle.sync(prune=True, retries=False, only=moving)
+                waits.append(Wait(member.handle, goals.ended, is_fresh=True))
+        settle(waits, patience=self._patience, meanwhile=self.release)
+        self.await_deletions()
+
+    def release(self) -> None:
+        """Take off the finalizers that only a controller which the lab lacks would take off."""
+        if not self._doomed or time.monotonic() - self._looked_at < _LOOK_SECONDS:
+            return
+        for key, owned in self._before.items():
+            if self._idle_finalizers(key, owned.live) or (key.is_custom and key in self._doomed):
+                live = (
+                    self._kube.live(owned.live) if self._kube.serves(key.qualified_kind) else None
+                )
+                if live and is_terminating(live) and (idle := self._idle_finalizers(key, live)):
+                    left = [name for name in live["metadata"]["finalizers"] if name not in idle]
+                    patch = {"metadata": {"finalizers": left}}
+                    self._kube.patch(key.qualified_kind, key.name, key.namespace, patch)
+                    if key.qualified_kind != APPLICATION:
+                        self._released[key] = tuple(filter(_is_an_operators, idle))
+        self._looked_at = time.monotonic()
+
+    def await_deletions(self) -> None:
+        """Wait until nothing is on its way out, but for claims that a pod holds for good."""
+        for _ in attempts(self._patience) if self._doomed else ():
+            self.release()
+            now = self._now()
+            going = [obj for obj in now.values() if is_terminating(obj) and not self._holders(obj)]
+            uids = {obj["metadata"]["uid"] for obj in now.values()}
+            gone = {owned.live["metadata"]["uid"] for owned in self._before.values()} - uids
+            if not going and not any(gone & _owner_uids(obj) for obj in now.values()):
+                return
+
+    def restart_pods_that_lack_something(self) -> bool:
+        """A running pod does not miss a deleted Secret, but the next one does."""
+        present = {
+            (kind, obj["metadata"]["namespace"], obj["metadata"]["name"]): {
+                *obj.get("data", ()),
+                *obj.get("binaryData", ()),
+            }
+            for kind in ("Secret", "ConfigMap", "ServiceAccount")
+            for obj in self._kube.list(kind)
+        }
+
+        def lacks_something(pod: Object) -> bool:
+            namespace = pod["metadata"]["namespace"]
+            return any(
+                (has := present.get((kind, namespace, name))) is None or not keys <= has
+                for kind, name, keys in pods.references(pod["spec"])
+                if kind != CLAIM and name != "kube-root-ca.crt"
+            )
+
+        running = self._kube.list("Pod", fieldSelector="status.phase=Running")
+        lacking = [pod for pod in running if _owner_uids(pod) and lacks_something(pod)]
+        for metadata in (pod["metadata"] for pod in lacking):
+            self._kube.delete("Pod", metadata["name"], metadata["namespace"], gracePeriodSeconds=0)
+        for _ in attempts(self._patience) if lacking else ():
+            if not any(map(self._is_counted_as_ready, lacking)):
+                break
+        return bool(lacking)
+
+    def aftermath(self) -> Aftermath:
+        now = self._now()
+        held = {key: holders for key, obj in now.items() if (holders := self._holders(obj))}
+        return Aftermath(self._before, now, held, self._released, self._stuck_apps)
+
+    def _owned(self, earlier: Mapping[AppKey, Synced]) -> Iterator[tuple[ResourceKey, Owned]]:
+        entries = {key: _keys(m, application.resources(m.app)) for key, m in earlier.items()}
+        live = self._list({key.qualified_kind for own in entries.values() for key in own} | {CLAIM})
+        for app, keys in entries.items():
+            for key in (key for key in keys if key in live):
+                yield key, Owned(app, live[key])
+                claims = (claim for claim in deletion.claims_of(key, live[key]) if claim in live)
+                yield from ((claim, Owned(app, live[claim], key)) for claim in claims)
+
+    def _now(self) -> dict[ResourceKey, Object]:
+        live = self._list({key.qualified_kind for key in self._before})
+        return {key: live[key] for key in self._before if key in live}
+
+    def _list(self, kinds: Collection[str]) -> dict[ResourceKey, Object]:
+        objects = []
+        for kind in filter(self._kube.serves, kinds):
+            try:
+                objects += self._kube.list(kind)
+            except ApiError as error:
+                if error.status != 404:  # its CRD has gone
+                    raise
+        return {ResourceKey.of(obj, cluster): obj for obj in objects for cluster in self._clusters}
+
+    def _why_it_stays(self, member: Synced) -> str | None:
+        """Wait for a deleted Application to go. Return why it does not."""
+        handle, key, changed_at, last = member.handle, member.rendered.app.key, 0.0, None
+        claims = [o.live for k, o in self._before.items() if o.app == key and k.kind == CLAIM]
+        for spent in attempts(float("inf"), handle.history.news):
+            handle.connection.raise_if_down()
+            self.release()
+            if not (app := handle.find()):
+                break
+            handle.remind(app)
+            errors = [e["message"] for e in application.errors(app) if e["type"] == "DeletionError"]
+            state = (app["metadata"].get("finalizers"), len(application.resources(app)), errors)
+            if state != last:
+                changed_at, last = spent, state
+            live = filter(None, map(self._kube.live, claims))
+            is_held = any(self._holders(claim, but_for=key) for claim in live)
+            if is_held or spent - changed_at > (3 if errors else self._patience):
+                return errors[0] if errors else "Argo CD waits for one of its resources to go"
+        return None
+
+    def _idle_finalizers(self, key: ResourceKey, live: Object) -> list[str]:
+        # The garbage collector learns of a new CRD only after half a minute. And a moved claim
+        # goes as soon as its pod does, which may be before the next app syncs.
+        names = live["metadata"].get("finalizers", [])
+        return [
+            name for name in names if _is_an_operators(name) or key.is_custom or key in self._moved
+        ]
+
+    def _holders(self, obj: Object, but_for: AppKey | None = None) -> tuple[str, ...]:
+        """Return the workloads whose pods keep a deleted claim from going."""
+        if obj["kind"] != CLAIM or not is_terminating(obj):
+            return ()
+        holders = set()
+        for pod in self._kube.list("Pod", obj["metadata"]["namespace"]):
+            has_ended = dig(pod, "status", "phase") in ("Succeeded", "Failed")
+            if pods.uses(pod, CLAIM, obj["metadata"]["name"]) and (top := self._workload(pod)):
+                owners = {o.app for o in self._before.values() if _is_same(o.live, top)}
+                if not (has_ended or but_for in owners):
+                    holders.add(application.label(top))
+        return tuple(sorted(holders))
+
+    def _workload(self, obj: Object | None) -> Object | None:
+        """Return the topmost owner of a pod. None if the pod is on its way out."""
+        while obj and not is_terminating(obj):
+            if not (owners := obj["metadata"].get("ownerReferences")):
+                return obj
+            metadata = {"name": owners[0]["name"], "namespace": obj["metadata"]["namespace"]}
+            obj = self._kube.live({**owners[0], "metadata": metadata})
+        return None
+
+    def _is_counted_as_ready(self, deleted_pod: Object) -> bool:
+        """Whether its workload has not noticed the loss yet."""
+        status = dig(workload := self._workload(deleted_pod), "status", default={})
+        wanted = status.get("desiredNumberScheduled") or dig(workload, "spec", "replicas")
+        return bool(wanted and status.get("readyReplicas", status.get("numberReady", 0)) >= wanted)
+
+
+def prunes_at_once(app: Object) -> bool:
+    return application.prunes_by_itself(app) and not pruning.is_empty_by_mistake(app)
+
+
+def _keys(member: Synced, entries: Sequence[Object]) -> list[ResourceKey]:
+    return [ResourceKey.of(entry, member.rendered.app.cluster) for entry in entries]
+
+
+def _staying(app: Object) -> list[Object]:
+    return [entry for entry in application.resources(app) if not entry.get("requiresPruning")]
+
+
+def _owner_uids(obj: Object) -> set[str]:
+    return {owner["uid"] for owner in obj["metadata"].get("ownerReferences", ())}
+
+
+def _is_same(one: Object, other: Object) -> bool:
+    return bool(one["metadata"]["uid"] == other["metadata"]["uid"])
+
+
+def _is_an_operators(finalizer: str) -> bool:
+    is_built_in = finalizer in ("foregroundDeletion", "orphan") or finalizer.startswith(
+        ("kubernetes.io/", "customresourcecleanup.", "argocd.argoproj.io/hook")
+    )
+    return not is_built_in

@@ -1,0 +1,113 @@
+"""Putting namespaces, quotas and admission policies in force before any workload is synced.
+
+On a cluster that has run for a while they are. On a new one, a workload may get past them by luck.
+"""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from .._client import goals
+from .._client.settle import Wait, settle
+from .._model import application
+from .._model.keys import ResourceKey
+from .._model.objects import Object, dig, manifest
+from .._util.kube import ApiError, Kube
+from .._util.waiting import attempts
+from .submitted import Synced
+
+_ADMISSION = "admissionregistration.k8s.io"
+_BINDING = f"ValidatingAdmissionPolicyBinding.{_ADMISSION}"
+_POLICIES = ("ResourceQuota", "LimitRange", f"ValidatingAdmissionPolicy.{_ADMISSION}", _BINDING)
+
+
+def put_in_force(kube: Kube, apps: Sequence[Synced], patience: float) -> None:
+    """Have Argo CD sync those resources of each app. What fails here fails in its full sync too."""
+    users = Counter(name for member in apps for name in _namespaces_of(member))
+    ruled = {entry.get("namespace") for app in apps for entry in _pending(app, _POLICIES)}
+    wanted = {name for name, count in users.items() if count > 1 or name in ruled}
+
+    def declared(member: Synced) -> list[Object]:
+        return [entry for entry in _pending(member, ["Namespace"]) if entry["name"] in wanted]
+
+    def to_be_created(member: Synced) -> list[Object]:
+        name = member.handle.namespace
+        creates = "CreateNamespace=true" in application.sync_options(member.app)
+        is_due = creates and name in wanted and not kube.get("Namespace", name)
+        return [{"kind": "Namespace", "name": name}] if is_due else []
+
+    for select in (declared, to_be_created, lambda member: _pending(member, _POLICIES)):
+        _sync_in_turns(apps, select, patience)
+    _await_quotas(kube)
+    _await_admission_policies(kube)
+
+
+def _namespaces_of(member: Synced) -> set[str]:
+    entries = application.resources(member.app)
+    own = (e["name"] if e["kind"] == "Namespace" else e.get("namespace") for e in entries)
+    return set(filter(None, [member.handle.namespace, *own]))
+
+
+def _pending(member: Synced, kinds: Collection[str]) -> list[Object]:
+    return [
+        entry
+        for entry in application.resources(member.app)
+        if ResourceKey.of(entry).qualified_kind in kinds
+        and entry.get("status") == "OutOfSync"
+        and not (entry.get("hook") or entry.get("requiresPruning"))
+    ]
+
+
+def _sync_in_turns(
+    apps: Sequence[Synced], select: Callable[[Synced], list[Object]], patience: float
+) -> None:
+    """Sync the selected resources of each app. Apps that select the same one take turns."""
+    waiting = list(apps)
+    while waiting:
+        taken: set[ResourceKey] = set()
+        begun, later = [], []
+        for member in waiting:
+            entries = select(member)
+            keys = set(map(ResourceKey.of, entries))
+            if keys & taken:
+                later.append(member)
+            elif keys:
+                member.handle.sync(retries=False, only=entries)
+                begun.append(Wait(member.handle, goals.ended, is_fresh=True))
+            taken |= keys
+        settle(begun, patience=patience)
+        waiting = later
+
+
+def _await_quotas(kube: Kube) -> None:
+    """A quota counts by its status, which a controller fills in."""
+
+    def is_counted(quota: Mapping[str, Object]) -> bool:
+        return bool(dig(quota, "status", "hard") == dig(quota, "spec", "hard"))
+
+    for _ in attempts(30):
+        if all(map(is_counted, kube.list("ResourceQuota"))):
+            return
+
+
+def _await_admission_policies(kube: Kube) -> None:
+    """The API server reads policies in their order, so it has all once it has a further one."""
+    if not (kube.serves(_BINDING) and (bindings := kube.list(_BINDING))):
+        return
+    version, name = bindings[0]["apiVersion"], f"argocd-lab-{secrets.token_hex(4)}"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    rule |= {"resources": ["configmaps"], "resourceNames": [name]}
+    refusing = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": "false"}],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    kube.create(manifest(version, "ValidatingAdmissionPolicy", name, spec=refusing))
+    kube.create(manifest(version, "ValidatingAdmissionPolicyBinding", name, spec=binding))
+    for _ in attempts(30):
+        try:
+            kube.create(manifest("v1", "ConfigMap", name, "kube-public"), dryRun="All")
+        except ApiError:
+            break
+    for kind in _POLICIES[2:]:
+        kube.delete(kind, name)
