@@ -353,7 +353,7 @@ FAULTS = [
     ("typo-field", "override", None, "spec.source.helm.valuesFiles"),
     ("overridden", "override", None, ".argocd-source.yaml replaces it"),
     ("no-group", "override", None, 'group: "apps"'),
-    ("wrong-image", "override", None, "ngnix:2"),
+    ("wrong-image", "override", None, "override for ngnix"),
     ("wrong-patch", "override", None, "patches[0]"),
     ("typo-option", "override", None, "Did you mean ServerSideApply=true?"),
     ("hook-phase", "override", "Job/job", "Did you mean PreSync?"),

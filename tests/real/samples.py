@@ -1,8 +1,11 @@
 """Small manifests for the tests of the plugin itself."""
 
+import json
+
 from pytest_argocd_lab._util import yaml_writer
 
 HOOK = {"argocd.argoproj.io/hook": "PreSync"}
+CASCADES = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
 URL = "https://git.example.invalid/team/shop.git"
 
 ONE_TEST = """
@@ -30,6 +33,38 @@ def config_map(name="settings", annotations=None, **data):
 
 def secret(name="login", **data):
     return obj("v1", "Secret", name, stringData=data)
+
+
+def service(name="web", **spec):
+    return obj("v1", "Service", name, spec={"ports": [{"port": 80}], **spec})
+
+
+def claim(name="data", annotations=None, size="1Gi", **spec):
+    own = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    return obj("v1", "PersistentVolumeClaim", name, annotations, spec=own | spec)
+
+
+def mounting(name="data", **more):
+    """Return a Deployment that mounts a claim."""
+    return deployment(
+        pod={"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": name}}]}, **more
+    )
+
+
+def stateful_set(replicas=1, **retention):
+    template = {"metadata": {"name": "data"}, "spec": claim()["spec"]}
+    spec = deployment("db", replicas=replicas)["spec"] | {"volumeClaimTemplates": [template]}
+    spec |= {"serviceName": "db", "persistentVolumeClaimRetentionPolicy": retention}
+    return obj("apps/v1", "StatefulSet", "db", spec=spec)
+
+
+def quota(**hard):
+    return obj("v1", "ResourceQuota", "team", spec={"hard": hard})
+
+
+def late_binding_class():
+    more = {"provisioner": "disks.invalid", "volumeBindingMode": "WaitForFirstConsumer"}
+    return obj("storage.k8s.io/v1", "StorageClass", "late", wave(-2), **more)
 
 
 def autoscaler(**replicas):
@@ -96,6 +131,17 @@ def application(name, path=None, source=None, **spec):
     return app | {"spec": {key: value for key, value in (own | spec).items() if value is not None}}
 
 
+def pruning_app(name, path=None, source=None, namespace=None, options=(), metadata=None, **spec):
+    """Return an Application for Argo CD's own cluster, which prunes by itself."""
+    destination = {"server": "https://kubernetes.default.svc", "namespace": namespace or name}
+    policy = {"automated": {"prune": True}, "syncOptions": ["CreateNamespace=true", *options]}
+    app = application(
+        name, path, source, **{"destination": destination, "syncPolicy": policy, **spec}
+    )
+    app["metadata"] |= metadata or {}
+    return app
+
+
 def text(*objects):
     return yaml_writer.dump(*objects)
 
@@ -127,6 +173,26 @@ def repository(user, files):
     user.git("init", "--quiet", "--initial-branch=main")
     user.git("remote", "add", "origin", "git@git.example.invalid:team/shop.git")
     user.write(files)
+
+
+def edit(user, files):
+    """Write the files. None deletes one."""
+    for name in (name for name, content in files.items() if content is None):
+        (user.project / name).unlink()
+    user.write({name: content for name, content in files.items() if content is not None})
+
+
+def commit_all(user):
+    user.git("add", "--all")
+    user.git("commit", "--allow-empty", "-m", "A change")
+
+
+def results(user, *args, expect=None):
+    """Return the apps and sets of a command's JSON by their names."""
+    done = user.cli(*args, "--json", expect=expect)
+    assert done.stdout, done.stderr
+    data = json.loads(done.stdout)
+    return {result["name"]: result for result in [*data["sets"], *data["apps"]]}
 
 
 def app_set(name, generators, app_name, path, go=True, own=None, **spec):

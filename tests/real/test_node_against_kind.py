@@ -3,8 +3,10 @@
 The test names no backend. Run on embedded and on kind, it compares the two through this table.
 """
 
+import secrets
+
 from check_cases import ABOUT_ITS_POD
-from samples import deployment, job, text
+from samples import claim, deployment, job, late_binding_class, mounting, text
 
 from pytest_argocd_lab import eventually
 
@@ -57,7 +59,25 @@ PODS = [
         "restarts",
     ),
     (deployment("awaits-service", pod={"initContainers": [AWAITS_A_SERVICE]}), "Ready"),
+    (
+        job("echo a >/marker", "read-only", securityContext={"readOnlyRootFilesystem": True}),
+        "Failed",
+    ),
+    (job("echo a >/marker", "not-roots", securityContext={"runAsUser": 7}), "Failed"),
+    (
+        job(
+            'echo a >/tmp/a; test "$(id -g)" = 8',
+            "own-group",
+            securityContext={"runAsUser": 7, "runAsGroup": 8},
+        ),
+        "Succeeded",
+    ),
+    (job("set -o pipefail; echo a | cat", "pipefail"), "Succeeded"),
+    (job("set -o pipefail; false | cat", "pipe-fails"), "Failed"),
+    (job("no-such-tool", "no-tool"), "Failed"),
 ]
+# On a real node these fail, for want of a tool or an option that this machine has.
+BEYOND_BUSYBOX = [job("bash -c true", "bash"), job("date --iso-8601 --debug", "long-option")]
 
 
 def states(app):
@@ -88,3 +108,28 @@ def test_each_pod_comes_to_the_state_that_a_real_node_gives_it(lab):
         return True
 
     eventually(agree, timeout=120)
+
+
+def test_where_this_machines_tools_decide_the_node_says_so(lab):
+    lab.repo.commit({"all.yaml": text(*BEYOND_BUSYBOX)})
+    app = lab.app(".")
+    names = {workload["metadata"]["name"] for workload in BEYOND_BUSYBOX}
+
+    def failed_or_not_judged():
+        notes = app._handle.workspace.simulated(app.namespace)
+        unknown = {note["owner"].removeprefix("Job/") for note in notes if "unknown" in note}
+        return {name for name, state in states(app).items() if state == "Failed"} | unknown
+
+    eventually(lambda: failed_or_not_judged() == names, timeout=120)
+
+
+def test_a_claim_of_a_late_binding_class_is_bound_only_once_a_pod_mounts_it(lab):
+    own = late_binding_class() | {"provisioner": "rancher.io/local-path"}
+    own["metadata"]["name"] = name = f"late-{secrets.token_hex(3)}"
+    lab.repo.commit({"class.yaml": own, "claim.yaml": claim(storageClassName=name)})
+    app = lab.app(".")
+    eventually(lambda: "WaitForFirstConsumer" in [event["reason"] for event in app.list("Event")])
+    assert app.get("PersistentVolumeClaim", "data")["status"]["phase"] == "Pending"
+    lab.repo.commit({"web.yaml": mounting()})
+    app.refresh()
+    eventually(lambda: "selected-node" in str(app.get("PersistentVolumeClaim", "data")["metadata"]))

@@ -79,17 +79,15 @@ def test_in_doubt_an_app_may_read_any_file(tmp_path, files, source):
 @pytest.mark.parametrize(
     ("files", "is_deterministic"),
     [
-        ({"app/values.yaml": "# the keys, for now\nvalues: [a]"}, True),
-        ({"app/templates/b.yaml": "{{ randAlphaNum 8 }}"}, False),
-        ({"app/templates/b.yaml": '{{now|date "2006"}}'}, False),
-        ({"app/templates/b.yaml": "{{ range (keys .Values.a) }}"}, False),
+        ({"app/values.yaml": "values: [a]", "app/templates/a.yaml": ""}, True),
+        ({"app/templates/b.yaml": "{{ .Values.a }}"}, False),
         ({"app/values.yaml": "a: '{{ uuidv4 }}'"}, False),
         ({"app/charts/b.tgz": ""}, False),
         ({"app/Chart.yaml": "dependencies: [{repository: oci://example.invalid}]"}, False),
         ({"app/kustomization.yaml": "resources: [github.com/a/b]"}, False),
     ],
 )
-def test_a_render_is_steady_only_if_all_its_text_is_there_and_not_random(
+def test_a_render_is_deterministic_only_if_all_its_text_is_there_and_has_no_template(
     tmp_path, files, is_deterministic
 ):
     inputs, app = inputs_of(tmp_path, CHART | files, {})

@@ -161,7 +161,7 @@ class Execution:
             options += ["--ro-bind", command.sh, str(Path("/bin/sh").resolve())]
         env = {**env, "PATH": f"{OWN}/bin:{env['PATH']}"}
         if command.stops_at_the_network:
-            env["ARGOCD_LAB_NO_NETWORK"] = "true"
+            env["_LAB_NO_NETWORK"] = "true"
         for mount in sorted(command.mounts, key=lambda mount: len(mount.target)):
             options += [
                 "--bind" if mount.writable else "--ro-bind",
@@ -217,5 +217,5 @@ def _launcher(command: Command) -> list[str]:
         f"command -p sleep {probe.period}; done) >/dev/null 2>&1 & ); "
         for probe in command.probes
     )
-    skipping = "export ARGOCD_LAB_SKIP_SLEEP=true; " if command.skips_sleep else ""
+    skipping = "export _LAB_SKIP_SLEEP=true; " if command.skips_sleep else ""
     return ["/bin/sh", "-c", f'{_ULIMITS}{probes}{skipping}exec "$@"', "sh", *command.args]

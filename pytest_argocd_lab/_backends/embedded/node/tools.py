@@ -44,7 +44,7 @@ _SHIM = f"""#!/bin/sh
 name=${{0##*/}}
 report() {{ echo "$1 $2" >>{OWN}/reports; }}
 case " {_NETWORK_TOOLS} " in *" $name "*)
-  [ -z "$ARGOCD_LAB_NO_NETWORK" ] || {{ report network "$name"; exit 1; }}
+  [ -z "$_LAB_NO_NETWORK" ] || {{ report network "$name"; exit 1; }}
 esac
 case " {_COMMON} " in *" $name "*) ;; *) report tool "$name";; esac
 case $name in echo|printf|test|\\[|sh) ;; *)
@@ -52,7 +52,7 @@ case $name in echo|printf|test|\\[|sh) ;; *)
     case $name$word in "$name"--[a-z]*|grep-*P*|sed-z|date-d) report option "$name";; esac
   done
 esac
-if [ -n "$ARGOCD_LAB_SKIP_SLEEP" ]; then case $name$1 in
+if [ -n "$_LAB_SKIP_SLEEP" ]; then case $name$1 in
   tail-[fF]) report {SETTLED} tail;;
   sleep*)
     slept=${{1%s}}; slept=${{slept%.*}}

@@ -1,0 +1,49 @@
+"""The same repo gets the same result on each run, also on a busy machine."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from interacting_apps import REPOS
+from samples import repository
+
+RUNS = int(os.environ.get("SAME_VERDICT_RUNS", "10"))
+
+
+@contextmanager
+def busy_machine():
+    with ExitStack() as stack:
+        for _ in range(2 * os.cpu_count()):
+            spinning = stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            )
+            stack.callback(spinning.kill)
+        yield
+
+
+def without_times(data):
+    if isinstance(data, dict):
+        return {k: without_times(v) for k, v in data.items() if k not in ("start", "end")}
+    return list(map(without_times, data)) if isinstance(data, list) else data
+
+
+def check(user):
+    return without_times(json.loads(user.cli("check", "apps", "--json", expect=None).stdout))
+
+
+@pytest.mark.nightly
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("name", REPOS)
+def test_apps_that_interact_get_the_same_json_each_time(user, name):
+    files, not_ok = REPOS[name]
+    repository(user, files)
+    first = check(user)
+    assert {app["name"] for app in first["apps"] if not app["ok"]} == not_ok
+    for _ in range(RUNS // 2 - 1):
+        assert check(user) == first
+    with busy_machine():
+        for _ in range(RUNS // 2):
+            assert check(user) == first
