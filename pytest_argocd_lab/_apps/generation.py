@@ -186,7 +186,9 @@ def _about_error(error: str, spec: Object) -> Iterator[Statement]:
         yield NotJudged(None, reason, is_whole=True)
         return
     fix = next((fix for words, fix in _FIXES.items() if words in message), "")
-    if re.search(r"\{\{|<no value>", message) and "Invalid value" in message:
+    if re.search(r"\{\{|<no value>", message) and re.search(
+        "Invalid value|duplicate name", message
+    ):
         fix = _fix_for_parameter(message, spec)
     if 'Invalid value: ""' in message:
         message = "The template gives an app an empty name."

@@ -1,7 +1,25 @@
 """For each fix, files that earn it and the edit that follows it."""
 
-from dataclasses import dataclass, field
+import hashlib
+import json
 
+from fix_case_shapes import (
+    ANYWHERE,
+    Case,
+    annotated,
+    app_file,
+    in_app,
+    in_change,
+    in_files,
+    in_manifests,
+    in_project,
+    in_set,
+    manifests,
+    with_helm,
+    with_kustomize,
+    with_options,
+    with_rule,
+)
 from samples import (
     CASCADES,
     HOOK,
@@ -33,7 +51,6 @@ from pytest_argocd_lab._model.fixes import Fix
 
 ARGO = "argocd.argoproj.io"
 OPTIONS, RBAC = f"{ARGO}/sync-options", "rbac.authorization.k8s.io"
-ANYWHERE = {"destinations": [{"server": "*", "namespace": "*"}]}
 CREATES = ["CreateNamespace=true"]
 SHARED = {
     **chart_showing("charts/shown", "mode: blue\n", ".Values.mode"),
@@ -42,109 +59,6 @@ SHARED = {
     "overlay/a.yaml": text(deployment()),
     "overlay/kustomization.yaml": "resources: [a.yaml]\n",
 }
-
-
-@dataclass
-class Case:
-    """`base` is committed, and `broken` changes it. The finding is on the app or set `name`.
-
-    `followed` changes `broken`. A fix that takes a change of its own has that as `first`.
-    """
-
-    fix: Fix
-    name: str
-    broken: dict
-    followed: dict
-    base: dict = field(default_factory=dict)
-    first: dict = field(default_factory=dict)
-
-
-def slug(fix):
-    return fix.name.lower().replace("_", "-")
-
-
-def app_file(name, path=None, source=None, **spec):
-    return {f"apps/{name}.yaml": text(pruning_app(name, path, source, **spec))}
-
-
-def manifests(name, objects):
-    return {f"{name}/a.yaml": text(*objects)}
-
-
-def in_manifests(fix, broken, followed, **spec):
-    name = slug(fix)
-    return Case(
-        fix, name, app_file(name, **spec) | manifests(name, broken), manifests(name, followed)
-    )
-
-
-def in_app(fix, path, broken, followed, files=None):
-    name = slug(fix)
-    return Case(
-        fix, name, app_file(name, path, **broken) | (files or {}), app_file(name, path, **followed)
-    )
-
-
-def in_files(fix, broken, followed, **spec):
-    name = slug(fix)
-    below = [{f"{name}/{path}": own for path, own in files.items()} for files in (broken, followed)]
-    return Case(fix, name, app_file(name, **spec) | below[0], below[1])
-
-
-def in_set(fix, broken, followed):
-    by_env = f"{slug(fix)}-{{{{.env}}}}"
-
-    def file(app_name=by_env, envs=("a", "b"), **more):
-        return {
-            f"apps/{slug(fix)}.yaml": text(
-                app_set(slug(fix), [elements(*envs)], app_name, "plain", **more)
-            )
-        }
-
-    return Case(fix, slug(fix), file(**broken), file(**followed))
-
-
-def in_project(fix, broken, followed, **app):
-    name = slug(fix)
-    files = [
-        {f"apps/{name}-project.yaml": text(project(name, **ANYWHERE | own))}
-        for own in (broken, followed)
-    ]
-    return Case(fix, name, files[0] | app_file(name, "plain", project=name, **app), files[1])
-
-
-def in_change(fix, base, broken, followed=None, first=None, **spec):
-    name = slug(fix)
-    files = [
-        manifests(name, [config_map("stays"), *own]) if own is not None else {}
-        for own in (broken, followed, base, first)
-    ]
-    return Case(fix, name, files[0], files[1], app_file(name, **spec) | files[2], files[3])
-
-
-def annotated(fix, broken, followed):
-    return in_manifests(fix, [config_map(annotations=broken)], [config_map(annotations=followed)])
-
-
-def with_options(fix, broken, followed):
-    return in_app(fix, "plain", {"options": broken}, {"options": followed})
-
-
-def with_helm(fix, broken, followed, files=None):
-    return in_app(
-        fix, "charts/shown", *({"source": {"helm": own}} for own in (broken, followed)), files
-    )
-
-
-def with_kustomize(fix, broken, followed):
-    return in_app(fix, "overlay", *({"source": {"kustomize": own}} for own in (broken, followed)))
-
-
-def with_rule(fix, broken):
-    rule = {"group": "apps", "kind": "Deployment", "jsonPointers": ["/spec/replicas"]}
-    return in_app(
-        fix, "overlay", {"ignoreDifferences": [rule | broken]}, {"ignoreDifferences": [rule]}
-    )
 
 
 def patch_of(name):
@@ -173,12 +87,23 @@ def set_in_a_chart(parameter):
 
 
 def with_dependency(repository):
-    dependency = {"name": "shown", "version": "0.1.0", "repository": repository}
-    return {
-        "Chart.yaml": text(
-            {"apiVersion": "v2", "name": "top", "version": "1.0.0", "dependencies": [dependency]}
-        )
+    """Return a chart with a lock file. Without one, Helm adds the repository by itself."""
+    listed = [{"name": "shown", "version": "0.1.0", "repository": repository}]
+    digest = hashlib.sha256(json.dumps([listed, listed], separators=",:").encode()).hexdigest()
+    metadata = {"apiVersion": "v2", "name": "top", "version": "1.0.0", "dependencies": listed}
+    lock = {"dependencies": listed, "digest": f"sha256:{digest}"}
+    return {"Chart.yaml": text(metadata), "Chart.lock": text(lock)}
+
+
+def sized(**spec):
+    """Return a custom resource whose schema knows only `size`, and that schema."""
+    own = crd("Box", "sized.test")
+    fields = {"spec": {"type": "object", "properties": {"size": {"type": "integer"}}}}
+    own["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {
+        "type": "object",
+        "properties": fields,
     }
+    return [own, obj("sized.test/v1", "Box", "a", spec=spec)]
 
 
 def named(expression):
@@ -343,20 +268,7 @@ OF_ONE_TREE = [
             for own in ({"directory": {"recurse": False}}, None)
         ),
     ),
-    in_manifests(
-        Fix.AS_STORED,
-        *(
-            [
-                obj(
-                    "v1",
-                    "LimitRange",
-                    "a",
-                    spec={"limits": [{"type": "Pod", "max": {"memory": size}}]},
-                )
-            ]
-            for size in ("1024Mi", "1Gi")
-        ),
-    ),
+    in_manifests(Fix.AS_STORED, sized(size=1, colour="red"), sized(size=1)),
     in_app(
         Fix.ALLOW_EMPTY,
         "nested",
@@ -500,7 +412,10 @@ OF_SETTINGS = [
     Case(
         Fix.PROGRESSIVE_SYNCS,
         "rolling",
-        rolling("a", "b") | settings(PARAMS, **{"application.namespaces": "other"}),
+        rolling("a", "b")
+        | settings(
+            PARAMS, **dict.fromkeys(PROGRESSIVE, "false"), **{"application.namespaces": "other"}
+        ),
         settings(PARAMS, **PROGRESSIVE, **{"application.namespaces": "other,team"}),
     ),
     Case(
