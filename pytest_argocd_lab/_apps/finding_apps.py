@@ -19,7 +19,7 @@ from .._repo.source_files import Files
 from .._sources.serving import Sources
 from . import entry_points, generation, rendered_settings
 from .assumed_crds import Versions, offer_to_charts, offered_to_charts
-from .chart_archives import files_of
+from .charts import files_of
 from .rendering import AppRenderer
 from .search import Scope, search
 

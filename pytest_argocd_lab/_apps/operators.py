@@ -18,7 +18,13 @@ _ASKS_FOR_A_CERTIFICATE = (
 )
 # Groups and kinds that make nothing for a pod to read, apart from what `_of_known_operator` has.
 _KNOWN = {
-    *(_ESO, f"generators.{_ESO}", "SealedSecret.bitnami.com", "cert-manager.io"),
+    *(
+        _ESO,
+        f"generators.{_ESO}",
+        "SealedSecret.bitnami.com",
+        "cert-manager.io",
+        "trust.cert-manager.io",
+    ),
     *("gateway.networking.k8s.io", "autoscaling.k8s.io", "ApplicationSet.argoproj.io"),
     *(
         f"{kind}.monitoring.coreos.com"
@@ -73,7 +79,6 @@ def promises(apps: Sequence[Rendered]) -> list[Promise]:
         if key.is_custom and not _KNOWN & {key.group, key.qualified_kind}:
             wanted = (_beside(key, *named) for named in asked.get((key.cluster, key.namespace), ()))
             new = [target for target in wanted if target not in taken]
-            taken.update(new)
             made += [Promise(key, target, has_other_keys=True, is_a_guess=True) for target in new]
     return [_with_asked(p, asked.get((p.target.cluster, p.target.namespace), {})) for p in made]
 
@@ -100,6 +105,12 @@ def _of_known_operator(key: ResourceKey, obj: Object, namespaces: list[str]) -> 
             yield from _of_external_secret(key, key, spec)
         case "ClusterExternalSecret.external-secrets.io":
             yield from _of_cluster_external_secret(key, spec, namespaces)
+        case "Bundle.trust.cert-manager.io":
+            selector = _selector_text(dig(spec, "target", "namespaceSelector", default={}))
+            for field, kind in (("configMap", "ConfigMap"), ("secret", "Secret")):
+                for namespace in namespaces if field in spec["target"] else ():
+                    target = _beside(replace(key, namespace=namespace), kind, key.name)
+                    yield Promise(key, target, has_other_keys=True, selectors=(selector,))
         case "SealedSecret.bitnami.com":
             keys = {
                 *dig(spec, "encryptedData", default={}),

@@ -1,14 +1,15 @@
 """Further renders of an app with one source changed, which show whether a setting counts."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from .._model import application
 from .._model.errors import LabError
-from .._model.objects import Object
+from .._model.objects import Object, dig
 from .._util import pointers
+from .._util.kube import ApiError
 
 MAX_TRIALS = 10  # for one kind of setting in one source
 MARKER = "argocd-lab-marker"
@@ -21,8 +22,11 @@ class Renderer:
 
 
 class Trials:
-    def __init__(self, renderer: Renderer, app: Object, index: int) -> None:
-        self._renderer, self._index = renderer, index
+    def __init__(
+        self, renderer: Renderer, app: Object, index: int, source_files: Mapping[str, Object]
+    ) -> None:
+        """`source_files` has the content of each .argocd-source file by its name."""
+        self._renderer, self._index, self._source_files = renderer, index, source_files
         self._sources = application.sources(app["spec"])
         self.source = self._sources[index]
 
@@ -32,11 +36,16 @@ class Trials:
 
     def render(self, tool: str, **settings: object) -> list[Object] | None:
         """Return the manifests with these settings of Helm or Kustomize, or None if that fails."""
+        for file, content in self._source_files.items():
+            if any(dig(content, tool, option) is not None for option in settings):
+                raise LabError(f"{file} replaces what the lab would try")
         sources = list(self._sources)
         sources[self._index] = {**self.source, tool: {**self.source.get(tool, {}), **settings}}
         try:
             return self._renderer.render(sources)
-        except LabError:
+        except LabError as error:
+            if isinstance(error, ApiError) and not error.status:  # it got no answer
+                raise
             return None
 
     def is_the_same(self, manifests: list[Object] | None) -> bool:

@@ -3,21 +3,17 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any
 
-from .._model.errors import LabError
 from .._model.findings import FieldPath, Finding, Location, Note, NotJudged, Stage, Statement
 from .._model.fixes import Fix
 from .._model.objects import Object, dig
 from .._util import documents, helm_keys
 from .._util.helm_keys import Key
+from .charts import Chart
 from .trial_renders import MARKER, MAX_TRIALS, Trials
-
-_ACTION = re.compile(r"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -29,66 +25,6 @@ class Given:
     lines: Mapping[FieldPath, int] | None = None
     text: str = ""
     has_other_readers: bool = False  # another chart or a generator reads the file too
-
-
-@dataclass(frozen=True)
-class Chart:
-    files: Mapping[str, str]  # by their paths below its folder
-    fetched: Sequence["Chart"] = ()  # those among which its dependencies may be
-
-    def load(self, name: str) -> Object:
-        with suppress(LabError):
-            return documents.first_map(self.files.get(name, ""), name)
-        return {}
-
-    @cached_property
-    def metadata(self) -> Object:
-        return self.load("Chart.yaml")
-
-    @cached_property
-    def dependencies(self) -> list[Object]:
-        listed = self.metadata.get("dependencies") or self.load("requirements.yaml").get(
-            "dependencies"
-        )
-        return [entry for entry in listed or () if isinstance(entry, dict)]
-
-    @cached_property
-    def subcharts(self) -> dict[str, "Chart | None"]:
-        """By the key under which each has its values. None if the lab does not have its text."""
-        folders = (name for name in self.files if re.fullmatch(r"charts/[^/]+/Chart\.yaml", name))
-        inside = [self._below(name.removesuffix("Chart.yaml")) for name in folders]
-        found: dict[str, Chart | None] = {str(c.metadata.get("name")): c for c in inside}
-        for entry in self.dependencies:
-            named = [
-                c for c in [*inside, *self.fetched] if c.metadata.get("name") == entry.get("name")
-            ]
-            exact = [c for c in named if c.metadata.get("version") == entry.get("version")]
-            found[str(entry.get("alias") or entry.get("name"))] = next(iter(exact or named), None)
-        return found
-
-    def defaults(self, with_its_own: bool = True) -> Object:
-        below = {key: chart.defaults() if chart else {} for key, chart in self.subcharts.items()}
-        values: Object = _merged(below, self.load("values.yaml") if with_its_own else {})
-        conditions = (
-            c for entry in self.dependencies for c in str(entry.get("condition") or "").split(",")
-        )
-        for key in (helm_keys.parse(name) for name in conditions if helm_keys.is_key(name.strip())):
-            if dig(values, str(key[0])) != {} and not helm_keys.look_up(values, key)[0]:
-                values = helm_keys.planted(values, key, True)
-        return values
-
-    def may_read(self, key: Key) -> bool:
-        """Whether a template has the key's last word where it could name a value."""
-        word = re.compile(rf"""[."]{re.escape(str(key[-1]))}(?![\w-])""")
-        texts = (text for name, text in self.files.items() if not name.endswith(".md"))
-        return any(
-            word.search(action) for text in texts for action in _ACTION.findall(text)
-        ) or any(chart.may_read(key) for chart in self.subcharts.values() if chart)
-
-    def _below(self, folder: str) -> "Chart":
-        return Chart(
-            {n.removeprefix(folder): t for n, t in self.files.items() if n.startswith(folder)}
-        )
 
 
 @dataclass(frozen=True)
@@ -114,10 +50,7 @@ def unread_values(
     if suspects and trials.hides_a_secret:  # a whole map may be copied into it
         suspects = [s for s in suspects if len(s.key) == 1 and not chart.may_read(s.key)]
     unread, untried = _try(trials, sorted(suspects, key=lambda s: chart.may_read(s.key)))
-    effective = defaults
-    for own in given:
-        effective = _merged(effective, own.values)
-    yield from (_about(suspect, chart, effective, field) for suspect in unread)
+    yield from (_about(suspect, chart, field) for suspect in unread)
     if untried:
         names = ", ".join(helm_keys.spell(suspect.key) for suspect in untried[:5])
         yield NotJudged(
@@ -129,12 +62,6 @@ def in_file(path: str, text: str) -> Iterator[Given]:
     for document in documents.documents(text, path):
         if isinstance(document.data, dict):
             yield Given(document.data, path, document.lines, text)
-
-
-def _merged(base: Any, over: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(over, dict)):
-        return over
-    return {**base, **{key: _merged(base.get(key), value) for key, value in over.items()}}
 
 
 def _suspects(defaults: Object, given: Given) -> Iterator[_Suspect]:
@@ -176,25 +103,17 @@ def _try(trials: Trials, suspects: list[_Suspect]) -> tuple[list[_Suspect], list
     return [s for s in suspects[:MAX_TRIALS] if changes_nothing([s])], suspects[MAX_TRIALS:]
 
 
-def _about(unread: _Suspect, chart: Chart, values: Object, field: FieldPath) -> Statement:
+def _about(unread: _Suspect, chart: Chart, field: FieldPath) -> Statement:
     key, given, name = unread.key, unread.given, helm_keys.spell(unread.key)
     location = Location(given.file, (given.lines or {}).get(key)) if given.file else None
-    if chart.may_read(key):
+    close = get_close_matches(str(key[-1]), unread.siblings, 1, 0.8 if given.file else 0.6)
+    lacks_a_subchart = None in chart.subcharts.values()  # it may be a library
+    if chart.may_read(key) or (not close and (chart.may_hand_on(key) or lacks_a_subchart)):
         reason = "it changes nothing now, but the chart may read it with other values"
         return NotJudged(None, f"the Helm value {name}: {reason}")
     message = f"The Helm value {name} has no effect: the chart never reads it."
-    close = get_close_matches(str(key[-1]), unread.siblings, 1, 0.8 if given.file else 0.6)
-    parents = (helm_keys.look_up(values, key[:depth])[1] for depth in range(1, len(key)))
-    is_switched_off = any(dig(parent, "enabled") is False for parent in parents)
-    has_an_anchor = re.search(
-        rf"^\s*\W?{re.escape(str(key[-1]))}\W?:(.*\n[ \t])*?.*&\w", given.text, re.M
-    )
-    lacks_a_subchart = (
-        None in chart.subcharts.values()
-    )  # a library, which may read it in some cases
-    if not close and (
-        given.has_other_readers or is_switched_off or has_an_anchor or lacks_a_subchart
-    ):
+    anchor = rf"^\s*\W?{re.escape(str(key[-1]))}\W?:(.*\n[ \t])*?(.*[:-])?\s+&\w"
+    if not close and (given.has_other_readers or re.search(anchor, given.text, re.MULTILINE)):
         return Note(None, message, location)
     fix = (
         Fix.DID_YOU_MEAN.format(helm_keys.spell((*key[:-1], close[0]))) if close else Fix.VALUE_NAME

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,13 +11,13 @@ from .._diagnose.application_settings import no_effect
 from .._git.snapshot import Snapshot
 from .._model import application
 from .._model.errors import LabError
-from .._model.findings import FieldPath, Finding, NotJudged, Statement
+from .._model.findings import FieldPath, Finding, Note, NotJudged, Statement
 from .._model.fixes import Fix
 from .._model.objects import Object, dig
 from .._util import documents, helm_keys
-from .chart_archives import files_of
+from .charts import Chart, files_of
 from .trial_renders import MARKER, MAX_TRIALS, Renderer, Trials
-from .unread_values import Chart, Given, in_file, unread_values
+from .unread_values import Given, in_file, unread_values
 
 _VARIABLE = re.compile(r"\$\$|\$\{[^}]*\}|\$\w+")
 _ALWAYS_SET = re.compile(r"\$\$|\$\{?ARGOCD_APP_(NAME|NAMESPACE|REVISION|SOURCE_PATH)\}?")
@@ -47,25 +47,25 @@ def unused_overrides(
         if not (is_helm or source.keys() & {"helm", "kustomize"}):
             continue
         snapshot = _snapshot(around.snapshot_of, app, source) if "path" in source else None
-        has_settings = snapshot and source.keys() & {"helm", "kustomize"}
-        replaced = (
-            list(_replaced_by_source_files(snapshot, source, name, field))
-            if snapshot and has_settings
-            else []
-        )
+        names = (".argocd-source.yaml", f".argocd-source-{name}.yaml")
+        source_files = {file: _load(snapshot, source, file) for file in names} if snapshot else {}
+        replaced = list(_replaced_by_source_files(source_files, source, field))
         yield from replaced
         if not renderer or replaced:
             continue
-        trials = Trials(renderer, app, index)
-        with suppress(LabError):  # a copy that does not render proves nothing
-            if is_helm:
-                chart = _chart(around, snapshot, source, application.compared_revision(app, index))
+        trials = Trials(renderer, app, index, source_files)
+        try:
+            version = application.compared_revision(app, index)
+            if chart := is_helm and _chart(around, snapshot, source, version):
                 own = posixpath.normpath(f"{source['path']}/values.yaml") if snapshot else None
-                given = list(_given(around, app, source))
-                yield from unread_values(trials, chart, given, own, field) if chart else ()
+                yield from unread_values(
+                    trials, chart, list(_given(around, app, source)), own, field
+                )
             yield from _emptied_variables(trials, field)
             yield from _idle_images(trials, field)
             yield from _idle_patches(trials, field)
+        except LabError as error:
+            yield NotJudged(None, f"whether each of its overrides has an effect: {error}")
 
 
 def _snapshot(snapshot_of: SnapshotOf, app: Object, source: Object) -> Snapshot | None:
@@ -82,10 +82,9 @@ def _load(snapshot: Snapshot, source: Object, name: str) -> Object:
 
 
 def _replaced_by_source_files(
-    snapshot: Snapshot, source: Object, name: str, field: FieldPath
+    source_files: Mapping[str, Object], source: Object, field: FieldPath
 ) -> Iterator[Finding]:
-    for file in (".argocd-source.yaml", f".argocd-source-{name}.yaml"):
-        content = _load(snapshot, source, file)
+    for file, content in source_files.items():
         for tool in ("helm", "kustomize"):
             for option, own in dig(source, tool, default={}).items():
                 stronger = dig(content, tool, option)
@@ -102,7 +101,11 @@ def _chart(
     around: Surroundings, snapshot: Snapshot | None, source: Object, version: str | None
 ) -> Chart | None:
     if snapshot:
-        return Chart(files_of(snapshot.archive(source["path"])), around.fetched_charts)
+        chart = Chart(files_of(snapshot.archive(source["path"])))
+        urls = (str(entry.get("repository")) for entry in chart.dependencies)
+        folders = (f"{source['path']}/{url[7:]}" for url in urls if url.startswith("file://"))
+        beside = [Chart(files_of(snapshot.archive(folder))) for folder in folders]
+        return Chart(chart.files, [*beside, *around.fetched_charts])
     name = posixpath.basename(source.get("chart") or source["repoURL"])
     named = [chart for chart in around.fetched_charts if chart.metadata.get("name") == name]
     versions = {str(own).removeprefix("v") for own in (version, source.get("targetRevision"))}
@@ -180,8 +183,13 @@ def _idle_patches(trials: Trials, field: FieldPath) -> Iterator[Statement]:
         if not trials.is_the_same(trials.render("kustomize", patches=others)):
             continue
         message = f"kustomize.patches[{number}] changes nothing in the render"
-        if trials.hides_a_secret:
-            yield NotJudged(None, f"{message}, unless it changes a Secret's data, which is hidden")
+        marking = json.dumps([{"op": "add", "path": f"/metadata/{MARKER}", "value": "true"}])
+        marked = [*others[:number], {"target": patches[number].get("target"), "patch": marking}]
+        if not marked[-1]["target"] or MARKER in json.dumps(
+            trials.render("kustomize", patches=marked)
+        ):
+            if not trials.hides_a_secret:
+                yield Note(None, f"{message}, since its target has those values already.")
         else:
             yield no_effect(
                 (*field, "kustomize", "patches", number), f"{message}.", Fix.PATCH_TARGET

@@ -3,17 +3,23 @@
 import re
 
 from .._model import application
+from .._model.objects import Object
 from .._model.pipeline import Rendered
 from .._repo.source_files import SUFFIXES, folder_of
 from .side import Side
 
 _COMMENT = re.compile(r"\{\{-?\s*/\*.*?\*/\s*-?\}\}|^[ \t]*#[^\n{]*$", re.DOTALL | re.MULTILINE)
+_OF_A_CHART = re.compile(
+    r"(^|/)(templates/|crds/|\.argocd-source|(values|Chart)\.(yaml|lock)$)|\.tgz$"
+)
 
 
 def have_changed(old: Rendered, before: Side, new: Rendered, after: Side) -> bool:
     if application.sources_of(old.app.manifest) != application.sources_of(new.app.manifest):
         return True
-    names = {name for name in _files(old, before) | _files(new, after) if not name.endswith(".md")}
+    names = _read_among(_files(old, before), old, before) | _read_among(
+        _files(new, after), new, after
+    )
     return any(_meaning(before, name) != _meaning(after, name) for name in names)
 
 
@@ -26,6 +32,23 @@ def _files(rendered: Rendered, side: Side) -> set[str]:
         names.update(side.files.below(folder_of(source)) if "path" in source else ())
         names.update(path for _, path in application.value_files(manifest["spec"], source))
     return names
+
+
+def _read_among(names: set[str], rendered: Rendered, side: Side) -> set[str]:
+    """Leave out what lies in a chart's folder for other apps and for people."""
+    spec, sources = rendered.app.manifest["spec"], application.sources_of(rendered.app.manifest)
+    are_charts = all(side.files.tool(source) == "helm" for source in sources if source.get("path"))
+    if not are_charts or any(".Files" in side.files.text(name) for name in names):
+        return {name for name in names if not name.endswith(".md")}
+    named = {path for source in sources for _, path in application.value_files(spec, source)}
+    has_others = re.search(
+        r"fileParameters|[*$?]", " ".join([*named, *map(_helm_options, sources)])
+    )
+    return {name for name in names if has_others or name in named or _OF_A_CHART.search(name)}
+
+
+def _helm_options(source: Object) -> str:
+    return " ".join(source.get("helm") or ())
 
 
 def _meaning(side: Side, name: str) -> object:

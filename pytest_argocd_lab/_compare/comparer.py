@@ -17,7 +17,7 @@ from .._diagnose.deletion import DeletionRules
 from .._model import application
 from .._model.comparison import AppChange, Change, Comparison, ResourceChange
 from .._model.errors import LabError
-from .._model.findings import Finding, Note, NotJudged, Statement, only
+from .._model.findings import Finding, Note, NotJudged, Statement, is_an_obstacle, only
 from .._model.inventory import Inventory, KindAndKey
 from .._model.keys import AppKey, ResourceKey, argo_key
 from .._model.objects import Object
@@ -33,7 +33,7 @@ from .masked_inputs import SecretValues, secret_values
 from .randomness import without_random
 from .resource_changes import changes, differ
 from .resources import Resources, by_key, normalized
-from .side import Render, Side, is_an_obstacle
+from .side import Render, Side
 
 _A_SECRET = re.compile(r"Secret\b")
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .._apps.assumed_crds import real_kinds
 from .._apps.finding_apps import FoundApps
 from .._client.command_lab import CommandLab
 from .._diagnose.conditions import from_error
 from .._model.errors import LabError
-from .._model.findings import Finding, NotJudged, Stage, Statement, only
+from .._model.findings import Finding, NotJudged, Stage, Statement, is_an_obstacle, only
 from .._model.inventory import Inventory
 from .._model.keys import AppKey
 from .._model.objects import CRD, Object, defined_kind, qualified_kind
@@ -64,7 +64,11 @@ class Side:
     def obstacles(self, kind: str, spec: AppSpec) -> list[Statement]:
         """Return why an app or a set is not known in full here. `spec` may be the other side's."""
         key = spec.key
-        statements = list(self.inventory.statements.get((kind, key), ()))  # a clash of names
+        searched = self.inventory.statements.get((kind, key), ())
+        statements: list[Statement] = [  # a clash of names. An unknown cluster changes no render
+            finding for finding in only(Finding, searched) if finding.stage != Stage.PERMISSION
+        ]
+        statements += only(NotJudged, searched)
         if kind == "ApplicationSet" and key in self.sets:
             statements += self.sets[key].statements
         elif kind == "Application" and key in self.apps:
@@ -82,17 +86,4 @@ class Side:
         return list(only(NotJudged, statements))
 
     def may_hide(self, spec: AppSpec) -> bool:
-        """Whether an app or a set of the other side may be here too, in what could not be read."""
-        if spec.set and (own := self.sets.get(replace(spec.key, name=spec.set))):
-            return any(map(is_an_obstacle, own.statements))
-        if spec.parent and spec.parent in self.apps:
-            return self.apps[spec.parent].manifests is None
-        has_unread_files = any(skipped.may_hide_an_app for skipped in self.skipped)
-        has_unread_apps = any(rendered.manifests is None for rendered in self.apps.values())
-        return has_unread_files or (bool(spec.parent) and has_unread_apps)
-
-
-def is_an_obstacle(statement: Statement) -> bool:
-    if isinstance(statement, Finding):
-        return statement.stage != Stage.OVERRIDE
-    return isinstance(statement, NotJudged) and statement.is_whole
+        return self.inventory.may_hide(spec, self.tree)

@@ -85,8 +85,6 @@ class DeletionRules:
             return None if key in after.sets else self.why_app_stays(generated.spec, before, after)
         if not old.parent:
             return None
-        if old.parent in after.apps and after.apps[old.parent].manifests is None:
-            return f"its parent {old.parent.name} does not render"
         if parent := after.specs.get(old.parent):
             is_deleted = self.is_pruned(parent.manifest, old.manifest)
         else:

@@ -26,6 +26,11 @@ def about_drift(observed: Observed) -> Iterator[Finding]:
         if entry.get("status") != "OutOfSync" or entry.get("requiresPruning"):
             continue
         key = observed.key(entry)
+        if (
+            key.kind == "Job"
+            and dig(observed.manifest(key), "spec", "ttlSecondsAfterFinished") is not None
+        ):
+            continue  # it has its finding, whether or not it has gone yet
         if not (own := by_resource[key]):
             yield Finding(
                 Stage.DRIFT, key, "OutOfSync, and Argo CD names no field that differs.", ""
@@ -114,8 +119,6 @@ def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:
 def _cause_of_absence(observed: Observed, key: ResourceKey) -> tuple[str, str]:
     if key.label not in map(application.label, application.sync_results(observed.app)):
         return "The sync did not apply it.", ""
-    if dig(observed.manifest(key), "spec", "ttlSecondsAfterFinished") is not None:
-        return "Its ttlSecondsAfterFinished removed it after the sync.", Fix.JOB_AS_HOOK
     return "It was deleted after the sync.", ""
 
 

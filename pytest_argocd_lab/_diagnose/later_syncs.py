@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from .._model import application
-from .._model.findings import Note, Statement
+from .._model.findings import Finding, Stage, Statement
+from .._model.fixes import Fix
 from .._model.keys import ResourceKey
 from .._model.objects import dig
 from .._model.observed import Observed
@@ -18,9 +19,15 @@ def about(observed: Observed) -> Iterator[Statement]:
         if loss := deletion.loss_on_each_sync(key, obj, observed.manifests):
             yield about_loss(loss, observed.app)
         seconds = dig(obj, "spec", "ttlSecondsAfterFinished")
-        if key.qualified_kind == "Job.batch" and seconds and not application.is_hook(obj):
-            yield Note(
-                key,
+        if (
+            key.qualified_kind == "Job.batch"
+            and seconds is not None
+            and not application.is_hook(obj)
+        ):
+            message = (
                 f"Its ttlSecondsAfterFinished removes it {seconds} s after it ends. The app is "
-                "then OutOfSync, and the next sync runs the Job again. A hook is not affected.",
+                "then OutOfSync, and the next sync runs the Job again."
+            )
+            yield Finding(
+                Stage.DRIFT, key, message, Fix.JOB_AS_HOOK, ("spec", "ttlSecondsAfterFinished")
             )

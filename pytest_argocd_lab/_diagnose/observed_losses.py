@@ -116,7 +116,7 @@ def _successor(
 ) -> ResourceKey | None:
     """Return the new object whose name differs only in a last word that a tool has computed."""
     stem, _, word = key.name.rpartition("-")
-    for new in newcomers if key.qualified_kind in ("ConfigMap", "Secret") else ():
+    for new in newcomers if key.qualified_kind in ("ConfigMap", "Secret") and len(word) > 7 else ():
         is_alike = len(new.name) == len(key.name) and new.name.startswith(f"{stem}-")
         if is_alike and replace(new, name=key.name) == key and not was_written(word):
             return new

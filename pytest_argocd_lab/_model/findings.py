@@ -73,6 +73,13 @@ def only(kind: type[S], statements: Iterable[Statement]) -> tuple[S, ...]:
     )
 
 
+def is_an_obstacle(statement: Statement) -> bool:
+    """Whether a statement of a render means that its result is not known in full."""
+    if isinstance(statement, Finding):
+        return statement.stage != Stage.OVERRIDE
+    return isinstance(statement, NotJudged) and statement.is_whole
+
+
 def findings_by_stage(statements: Iterable[Statement]) -> tuple[Finding, ...]:
     order = list(Stage)
     return tuple(sorted(only(Finding, statements), key=lambda item: order.index(item.stage)))

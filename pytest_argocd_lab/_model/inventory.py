@@ -1,12 +1,12 @@
 """What a search of one tree has found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from .findings import Statement
+from .findings import Statement, is_an_obstacle
 from .keys import AppKey
 from .objects import Object
-from .pipeline import AppSpec, Generated, Rendered, Skipped
+from .pipeline import AppSpec, Generated, Rendered, Skipped, Tree
 
 KindAndKey = tuple[str, AppKey]  # an app and a set may share a name
 
@@ -23,3 +23,13 @@ class Inventory:
     @property
     def specs(self) -> dict[AppKey, AppSpec]:
         return {**{key: rendered.app for key, rendered in self.apps.items()}, **self.unrendered}
+
+    def may_hide(self, spec: AppSpec, tree: Tree) -> bool:
+        """Whether an app or a set of another tree may be here too, in what could not be read."""
+        if spec.set and (own := self.sets.get(replace(spec.key, name=spec.set))):
+            return any(map(is_an_obstacle, own.statements))
+        if spec.parent and spec.parent in self.apps:
+            return self.apps[spec.parent].manifests is None
+        has_unread_files = any(file.may_hide_an_app for file in (*tree.skipped, *self.skipped))
+        has_unread_apps = any(rendered.manifests is None for rendered in self.apps.values())
+        return has_unread_files or (bool(spec.parent) and has_unread_apps)

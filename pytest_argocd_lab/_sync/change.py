@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from .._client import goals
 from .._client.command_lab import CommandLab
@@ -10,10 +11,11 @@ from .._diagnose import deletion, pruning
 from .._diagnose.observed_losses import Aftermath, Owned
 from .._model import application, pods
 from .._model.keys import AppKey, ResourceKey
-from .._model.objects import APPLICATION, CLAIM, Object, dig, is_terminating
+from .._model.objects import APPLICATION, CLAIM, Object, condition, dig, is_terminating
 from .._util.kube import ApiError
 from .._util.waiting import attempts
-from .submitted import Synced, remove
+from . import restarts
+from .submitted import Synced
 
 # A person confirms Prune=confirm and Delete=confirm. The lab shows what follows then.
 _CONFIRMED = {
@@ -41,6 +43,7 @@ class Change:
         self._moved: set[ResourceKey] = set()
         self._released: dict[ResourceKey, tuple[str, ...]] = {}
         self._stuck_apps: dict[AppKey, str] = {}
+        self._rules = restarts.rules_for_pods(self._kube)
         self._looked_at = 0.0
 
     def delete_apps(self) -> None:
@@ -51,9 +54,7 @@ class Change:
             handle.patch(_CONFIRMED)
             handle.argocd_kube.delete(APPLICATION, handle.name, handle.app_namespace)
         for member in self.deleted:
-            if reason := self._why_it_stays(member):
-                self._stuck_apps[member.rendered.app.key] = reason
-                remove(member)
+            self._why_it_stays(member)  # another app's sync may still free it
         self.await_deletions()
 
     def prune_what_moves(self, apps: Sequence[Synced]) -> None:
@@ -90,6 +91,8 @@ class Change:
                     self._kube.patch(key.qualified_kind, key.name, key.namespace, patch)
                     if key.qualified_kind != APPLICATION:
                         self._released[key] = tuple(filter(_is_an_operators, idle))
+        for key in (key for key in self._doomed if key.qualified_kind == "Namespace"):
+            self._finalize_if_empty(key.name)
         self._looked_at = time.monotonic()
 
     def await_deletions(self) -> None:
@@ -103,33 +106,13 @@ class Change:
             if not going and not any(gone & _owner_uids(obj) for obj in now.values()):
                 return
 
-    def restart_pods_that_lack_something(self) -> bool:
-        """A running pod does not miss a deleted Secret, but the next one does."""
-        present = {
-            (kind, obj["metadata"]["namespace"], obj["metadata"]["name"]): {
-                *obj.get("data", ()),
-                *obj.get("binaryData", ()),
-            }
-            for kind in ("Secret", "ConfigMap", "ServiceAccount")
-            for obj in self._kube.list(kind)
-        }
-
-        def lacks_something(pod: Object) -> bool:
-            namespace = pod["metadata"]["namespace"]
-            return any(
-                (has := present.get((kind, namespace, name))) is None or not keys <= has
-                for kind, name, keys in pods.references(pod["spec"])
-                if kind != CLAIM and name != "kube-root-ca.crt"
-            )
-
-        running = self._kube.list("Pod", fieldSelector="status.phase=Running")
-        lacking = [pod for pod in running if _owner_uids(pod) and lacks_something(pod)]
-        for metadata in (pod["metadata"] for pod in lacking):
-            self._kube.delete("Pod", metadata["name"], metadata["namespace"], gracePeriodSeconds=0)
-        for _ in attempts(self._patience) if lacking else ():
-            if not any(map(self._is_counted_as_ready, lacking)):
-                break
-        return bool(lacking)
+    def finish(self) -> bool:
+        """Return whether pods were restarted."""
+        for member in self.deleted:
+            if reason := self._why_it_stays(member):
+                self._stuck_apps[member.rendered.app.key] = reason
+        self.await_deletions()
+        return restarts.restart_affected(self._kube, self._rules, self._patience)
 
     def aftermath(self) -> Aftermath:
         now = self._now()
@@ -179,6 +162,15 @@ class Change:
                 return errors[0] if errors else "Argo CD waits for one of its resources to go"
         return None
 
+    def _finalize_if_empty(self, name: str) -> None:
+        """Kubernetes holds a namespace back while an APIService is down, as all are here."""
+        namespace = self._kube.get("Namespace", name) or {}
+        kinds = ("NamespaceDeletionDiscoveryFailure", "NamespaceContentRemaining")
+        if [condition(namespace, kind).get("status") for kind in kinds] == ["True", "False"]:
+            with suppress(ApiError):  # it has changed meanwhile
+                path = f"{self._kube.path('Namespace', name, None)}/finalize"
+                self._kube.call("PUT", path, {**namespace, "spec": {"finalizers": []}})
+
     def _idle_finalizers(self, key: ResourceKey, live: Object) -> list[str]:
         # The garbage collector learns of a new CRD only after half a minute. And a moved claim
         # goes as soon as its pod does, which may be before the next app syncs.
@@ -194,26 +186,13 @@ class Change:
         holders = set()
         for pod in self._kube.list("Pod", obj["metadata"]["namespace"]):
             has_ended = dig(pod, "status", "phase") in ("Succeeded", "Failed")
-            if pods.uses(pod, CLAIM, obj["metadata"]["name"]) and (top := self._workload(pod)):
+            if pods.uses(pod, CLAIM, obj["metadata"]["name"]) and (
+                top := restarts.workload_of(self._kube, pod)
+            ):
                 owners = {o.app for o in self._before.values() if _is_same(o.live, top)}
                 if not (has_ended or but_for in owners):
                     holders.add(application.label(top))
         return tuple(sorted(holders))
-
-    def _workload(self, obj: Object | None) -> Object | None:
-        """Return the topmost owner of a pod. None if the pod is on its way out."""
-        while obj and not is_terminating(obj):
-            if not (owners := obj["metadata"].get("ownerReferences")):
-                return obj
-            metadata = {"name": owners[0]["name"], "namespace": obj["metadata"]["namespace"]}
-            obj = self._kube.live({**owners[0], "metadata": metadata})
-        return None
-
-    def _is_counted_as_ready(self, deleted_pod: Object) -> bool:
-        """Whether its workload has not noticed the loss yet."""
-        status = dig(workload := self._workload(deleted_pod), "status", default={})
-        wanted = status.get("desiredNumberScheduled") or dig(workload, "spec", "replicas")
-        return bool(wanted and status.get("readyReplicas", status.get("numberReady", 0)) >= wanted)
 
 
 def prunes_at_once(app: Object) -> bool:

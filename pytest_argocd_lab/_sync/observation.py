@@ -1,17 +1,17 @@
 """The step from apps whose sync has come to rest to all that can be said of each."""
 
-import json
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cache, partial
 
 from .._apps import file_notes
-from .._apps.chart_archives import files_of
+from .._apps.charts import Chart, files_of
 from .._apps.finding_apps import FoundApps
 from .._apps.presentation import located_and_masked
 from .._apps.trial_renders import Renderer
-from .._apps.unread_values import Chart
 from .._apps.unused_overrides import Surroundings, unused_overrides
 from .._client.command_lab import CommandLab
 from .._client.handle import Handle
@@ -22,7 +22,7 @@ from .._diagnose import lab_limits
 from .._diagnose.conditions import NO_CRD
 from .._diagnose.diagnose import diagnose
 from .._git.snapshot import Snapshot
-from .._model import application
+from .._model import app_sets, application
 from .._model.application import is_app_or_set
 from .._model.findings import Finding, NotJudged, Stage, Statement, only, with_text
 from .._model.keys import AppKey, ResourceKey
@@ -115,13 +115,17 @@ def _shared_values_files(found: FoundApps) -> set[str]:
     readers, shared = defaultdict(set), set()
     for spec in found.inventory.specs.values():
         app_set = found.inventory.sets.get(replace(spec.key, name=spec.set or ""))
-        reads_files = bool(app_set) and '"files"' in json.dumps(
-            dig(app_set and app_set.spec.manifest, "spec", "generators")
-        )
+        generators = app_sets.generators(app_set.spec.manifest["spec"]) if app_set else ()
+        globs = [
+            str(dig(entry, "path")) for g in generators for entry in dig(g, "git", "files") or ()
+        ]
         for source in application.sources_of(spec.manifest):
             for _, path in application.value_files(spec.manifest["spec"], source):
                 readers[path].add(source.get("chart") or source.get("path"))
-                shared |= {path} if reads_files or len(readers[path]) > 1 else set()
+                is_matched = any(
+                    fnmatchcase(*map(posixpath.basename, (path, glob))) for glob in globs
+                )
+                shared |= {path} if is_matched or len(readers[path]) > 1 else set()
     return shared
 
 

@@ -18,13 +18,13 @@ from .submitted import Synced
 
 _ADMISSION = "admissionregistration.k8s.io"
 _BINDING = f"ValidatingAdmissionPolicyBinding.{_ADMISSION}"
-_POLICIES = ("ResourceQuota", "LimitRange", f"ValidatingAdmissionPolicy.{_ADMISSION}", _BINDING)
+POLICIES = ("ResourceQuota", "LimitRange", f"ValidatingAdmissionPolicy.{_ADMISSION}", _BINDING)
 
 
 def put_in_force(kube: Kube, apps: Sequence[Synced], patience: float) -> None:
     """Have Argo CD sync those resources of each app. What fails here fails in its full sync too."""
     users = Counter(name for member in apps for name in _namespaces_of(member))
-    ruled = {entry.get("namespace") for app in apps for entry in _pending(app, _POLICIES)}
+    ruled = {entry.get("namespace") for app in apps for entry in _pending(app, POLICIES)}
     wanted = {name for name, count in users.items() if count > 1 or name in ruled}
 
     def declared(member: Synced) -> list[Object]:
@@ -36,7 +36,7 @@ def put_in_force(kube: Kube, apps: Sequence[Synced], patience: float) -> None:
         is_due = creates and name in wanted and not kube.get("Namespace", name)
         return [{"kind": "Namespace", "name": name}] if is_due else []
 
-    for select in (declared, to_be_created, lambda member: _pending(member, _POLICIES)):
+    for select in (declared, to_be_created, lambda member: _pending(member, POLICIES)):
         _sync_in_turns(apps, select, patience)
     _await_quotas(kube)
     _await_admission_policies(kube)
@@ -109,5 +109,5 @@ def _await_admission_policies(kube: Kube) -> None:
             kube.create(manifest("v1", "ConfigMap", name, "kube-public"), dryRun="All")
         except ApiError:
             break
-    for kind in _POLICIES[2:]:
+    for kind in POLICIES[2:]:
         kube.delete(kind, name)

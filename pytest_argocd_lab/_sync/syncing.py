@@ -74,15 +74,15 @@ def sync(
         run.repeat_failed()
     if change:
         run.prune_by_hand()
-        if change.restart_pods_that_lack_something():
+        run.stand_ins.make(apps, is_last_chance=True)
+        if change.finish():
             run.compare(apps)
             run.settle()
     _await_autoscalers(lab)
     run.children.mirror_specs()
+    made_up = run.stand_ins.not_judged(apps)
     return {
-        key: replace(
-            app, statements=(*app.statements, *run.not_judged[key], *run.stand_ins.not_judged[key])
-        )
+        key: replace(app, statements=(*app.statements, *run.not_judged[key], *made_up[key]))
         for key, app in synced.items()
     }
 

@@ -9,12 +9,14 @@ from .._client.command_lab import CommandLab
 from .._diagnose import loss_findings, observed_losses
 from .._diagnose.deletion import DeletionRules
 from .._model import application
-from .._model.findings import Statement
+from .._model.findings import NotJudged, Statement
 from .._model.keys import AppKey, ResourceKey
 from .._model.request import Request
 from .change import Change
 from .destination import Batch, StandIn, SyncedBatch, sync_batch
 from .submitted import remove
+
+_HIDDEN = "whether it still exists, since its file, its parent or its set could not be read"
 
 
 def carry_out(
@@ -30,7 +32,8 @@ def carry_out(
     rules = DeletionRules(str(lab.connection.version), lab.settings.argocd_cm)
     removed = [old for old in first.apps if old.app.key not in after.specs]
     reasons = {old.app.key: rules.why_app_stays(old.app, before, after) for old in removed}
-    deleted = {key for key, reason in reasons.items() if not reason}
+    hidden = {old.app.key for old in removed if after.may_hide(old.app, batch.found.tree)}
+    deleted = {key for key, reason in reasons.items() if not reason} - hidden
     left_as = {key: member.app for key, member in earlier.items()}
     change = Change(lab, earlier, deleted, request.patience)
     for key in earlier.keys() - deleted - {rendered.app.key for rendered in batch.apps}:
@@ -42,6 +45,9 @@ def carry_out(
     newcomers = [new for new in batch.found.apps if new.app.key not in before.specs]
     for old in removed:
         key = old.app.key
+        if key in hidden:
+            statements[key].append(NotJudged(None, _HIDDEN, is_whole=True))
+            continue
         if reason := reasons[key]:
             statements[key].append(loss_findings.about_staying_app(key.name, reason))
             continue

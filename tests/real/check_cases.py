@@ -330,6 +330,7 @@ FAULTS = [
     ("root-relative", "generation", None, "relative to the chart"),
     ("broken", "generation", None, "all.yaml"),
     ("no-path", "generation", None, "app path does not exist"),
+    ("unknown-project", "permission", None, "has no project absent"),
     ("wrong-kind", "permission", "Deployment/web", "not permitted in project"),
     ("wrong-cluster", "permission", None, "server 'https://prod.example.invalid'"),
     ("wrong-repo", "permission", None, f"{URL} is not permitted"),

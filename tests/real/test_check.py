@@ -164,7 +164,6 @@ def test_no_secret_is_shown(apps):
         ("operator", True, {"Certificate/tls"}, "its operator does not run"),
         ("awaits-service", True, {"Deployment/web"}, "uses the network with nc"),
         ("named-kustomize", True, {None}, "Kustomize v4.5.7"),
-        ("unknown-project", True, {"AppProject/absent"}, "permits everything"),
         ("remote", False, {None}, "cannot read a remote source"),
         ("plugin", False, {None}, "--plugin FILE"),
     ],

@@ -81,7 +81,6 @@ def verdicts(run, name):
         ("self", False, "replaces it with self/apps/self.yaml"),
         ("with-submodule", False, "git submodule update"),
         ("blocked", True, "never reached: ConfigMap/settings"),
-        ("misspelt", True, "has the cluster prdo"),
         ("included", True, "[]"),
         ("one", True, "[]"),
         ("two", True, "[]"),
@@ -90,6 +89,11 @@ def verdicts(run, name):
 def test_each_app_is_found_and_what_is_unknown_of_it_is_listed(run, name, ok, said):
     ((is_ok, not_judged),) = verdicts(run, name)
     assert (is_ok, said in not_judged) == (ok, True), not_judged
+
+
+def test_a_cluster_that_the_repo_does_not_declare_is_a_finding(run):
+    [[finding]] = (app["findings"] for app in run["apps"] if app["name"] == "misspelt")
+    assert finding["message"] == "The repo has no cluster prdo. It declares prod."
 
 
 def test_a_file_that_its_parent_passes_over_is_checked_by_itself(run):

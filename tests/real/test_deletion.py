@@ -17,6 +17,7 @@ from samples import (
     mounting,
     obj,
     pruning_app,
+    quota,
     repository,
     results,
     secret,
@@ -28,6 +29,14 @@ OPTIONS = "argocd.argoproj.io/sync-options"
 STAYS = config_map("stays")
 REPLACED = {OPTIONS: "Force=true,Replace=true"}
 READS_LOGIN = deployment(envFrom=[{"secretRef": {"name": "login"}}])
+METRICS = obj("apiregistration.k8s.io/v1", "APIService", "v1.metrics.test")
+METRICS["spec"] = {
+    "group": "metrics.test",
+    "version": "v1",
+    "groupPriorityMinimum": 1,
+    "versionPriority": 1,
+    "service": {"name": "a", "namespace": "a"},
+}
 FINALIZED = config_map("held")
 FINALIZED["metadata"]["finalizers"] = ["example.test/cleanup"]
 
@@ -63,6 +72,11 @@ APPS = {
     "reader": ({"namespace": "login"}, [READS_LOGIN], [READS_LOGIN]),
     "landlord": ({}, [obj("v1", "Namespace", "tenant")], []),
     "tenant": ({}, [], []),
+    "metrics": ({}, [METRICS], [METRICS]),  # it is down, which holds the namespace back
+    "limiter": ({"namespace": "limited"}, [], [quota(pods="1")]),
+    "limited": ({}, [deployment(replicas=2)], [deployment(replicas=2)]),
+    "lender": ({"metadata": CASCADES}, [claim()], None),
+    "borrower": ({"namespace": "lender"}, [mounting()], [deployment()]),
 }
 POLICIES = {
     "deletes": {},
@@ -135,6 +149,7 @@ def test_diff_expects_the_losses_that_check_observes(checked, diffed, name):
         ("deletes-old", "The set deletes has given it the resources finalizer"),
         ("mounted", "stays Terminating, since Deployment/web mounts it"),
         ("reader", 'secret \\"login\\" not found'),
+        ("limited", "exceeded quota"),
         ("tenant", "The change deletes Namespace/tenant"),
     ],
 )
@@ -149,3 +164,7 @@ def test_what_loses_nothing_is_ok(checked, name):
 
 def test_a_finalizer_of_an_operator_is_not_judged(checked):
     assert "example.test/cleanup" in json.dumps(checked["finalized"]["not_judged"])
+
+
+def test_an_app_is_not_stuck_if_the_same_change_frees_its_claim(checked):
+    assert [finding["stage"] for finding in checked["lender"]["findings"]] == ["prune"]

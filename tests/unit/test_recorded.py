@@ -24,7 +24,7 @@ every_version = pytest.mark.parametrize("version", ["2.12.3", "3.1.9", "3.3.6", 
 # The API, argocd-server or a further render decides these, and no status.
 NOT_FROM_A_STATUS = (
     "wrong-cluster wrong-repo outsider number-parameter typo-field typo-key typo-in-file "
-    "overridden wrong-patch hydrated repo-braces label random wrong-image"
+    "overridden wrong-patch hydrated repo-braces label random wrong-image unknown-project"
 ).split()
 
 

@@ -130,8 +130,10 @@ class Container:
         known = {"bash"} if images.has_bash(self._image) else set()
         used = {*execution.uncommon_tools(), *tools.named_by_path(command.args)} - known
         with_options = execution.tools_with_uncommon_options()
-        lacking = tools.lacking_here(self._image, self._text()) if code else None
-        if lacking:
+        mounts = [mount.target for mount in command.mounts]
+        if code and (failed := execution.failed_uncommon_tools()):
+            reason = f"failed in this machine's {failed[-1]}, which has no privileges in the lab"
+        elif code and (lacking := tools.lacking_here(self._image, self._text(), mounts)):
             reason = f"needs {lacking}, which {self._image} may have and the lab lacks"
         elif code:  # with fewer tools it would fail too
             return False
@@ -186,13 +188,13 @@ class Container:
         if not (execution := self._execution):
             return code
         results = [result for kind in _PROBES for result in execution.probe_results(kind)]
-        if 127 in results or (code and tools.lacking_here(self._image, self._text())):
-            self._pod.note_unknown(
-                f"{self.name} uses a tool or a file of {self._image} that the lab lacks"
-            )
-        elif not self._uses_the_network(execution.network_tool()) and not (
-            execution.limit or ""
-        ).startswith("it ran for"):
+        if 127 in results:
+            self._pod.note_unknown(f"a probe of {self.name} uses a tool that the lab lacks")
+        elif not (
+            self._uses_the_network(execution.network_tool())
+            or (execution.limit or "").startswith("it ran for")
+            or (code and self._may_differ_in_its_image(command, code))
+        ):
             return code
         self._pretend_to_serve({})
         self._pod.deleted.wait()

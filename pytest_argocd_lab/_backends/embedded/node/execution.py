@@ -118,6 +118,9 @@ class Execution:
     def uncommon_tools(self) -> list[str]:
         return self._reported("tool")
 
+    def failed_uncommon_tools(self) -> list[str]:
+        return self._reported("failed")
+
     def tools_with_uncommon_options(self) -> list[str]:
         return self._reported("option")
 

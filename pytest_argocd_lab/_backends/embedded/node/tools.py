@@ -3,6 +3,7 @@
 import re
 import shutil
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...._util.files import write_text
@@ -21,6 +22,7 @@ _COMMON = (
     "ls md5sum mkdir mktemp mv printenv printf pwd readlink rm rmdir sed seq sh sha1sum sha256sum "
     "sleep sort tail tee test timeout touch tr true uname uniq wc whoami yes"
 )
+_NEED_THE_PATH = {"sh", "env", "printenv", "timeout"}  # so they get no shim
 # BusyBox has these, and this machine may not.
 _MAYBE_IN_BUSYBOX = (
     "addgroup adduser arp ash awk bc bunzip2 busybox bzip2 cpio crond dc dos2unix ed free hexdump "
@@ -35,8 +37,8 @@ _NEEDS_MORE_THAN_DASH = re.compile(
 )
 _FILE_OF_AN_IMAGE = re.compile(
     r"(/etc/(?:passwd|group|hosts|hostname|resolv\.conf|issue|[\w-]+release|ssl)\b"
-    r"|/(?:usr|home|opt|run|var/(?:log|run|lib|cache))/)[^\s:'\"]*"
-    r"(?=.*(?:No such file|nonexistent))"
+    r"|/(?:proc/sys|sys|usr/share|usr/lib|run|var/(?:log|run|lib|cache))/)[^\s:'\"]*"
+    r"(?=.*(?:No such file|nonexistent))|/proc/sys/\S+"
 )
 _writing = threading.Lock()
 
@@ -46,8 +48,8 @@ report() {{ echo "$1 $2" >>{OWN}/reports; }}
 case " {_NETWORK_TOOLS} " in *" $name "*)
   [ -z "$_LAB_NO_NETWORK" ] || {{ report network "$name"; exit 1; }}
 esac
-case " {_COMMON} " in *" $name "*) ;; *) report tool "$name";; esac
-case $name in echo|printf|test|\\[|sh) ;; *)
+case " {_COMMON} " in *" $name "*) uncommon=;; *) uncommon=true; report tool "$name";; esac
+case $name in echo|printf|test|\\[) ;; *)
   for word; do
     case $name$word in "$name"--[a-z]*|grep-*P*|sed-z|date-d) report option "$name";; esac
   done
@@ -66,7 +68,11 @@ if [ -n "$_LAB_SKIP_SLEEP" ]; then case $name$1 in
 esac; fi
 IFS=:
 for folder in $PATH; do
-  [ "$folder" != {OWN}/bin ] && [ -x "$folder/$name" ] && exec "$folder/$name" "$@"
+  [ "$folder" != {OWN}/bin ] && [ -x "$folder/$name" ] || continue
+  [ -n "$uncommon" ] || {{ PATH=$folder; exec "$name" "$@"; }}
+  [ "$name" != bash ] || exec "$folder/$name" "$@"
+  "$folder/$name" "$@" && exit
+  status=$?; report failed "$name"; exit $status
 done
 echo "sh: $name: not found" >&2
 exit 127
@@ -81,7 +87,10 @@ def write_shims(folder: Path) -> Path:
             programs = (
                 p for top in ("/usr/bin", "/usr/sbin", "/bin") for p in Path(top).glob("[!.]*")
             )
-            for name in {*(path.name for path in programs), *_NETWORK_TOOLS.split()}:
+            for name in {
+                *(path.name for path in programs),
+                *_NETWORK_TOOLS.split(),
+            } - _NEED_THE_PATH:
                 (folder / name).symlink_to(shim.name)
             write_text(shim, _SHIM, mode=0o755)
     return folder
@@ -99,7 +108,7 @@ def named_by_path(args: list[str]) -> list[str]:
     return [name for name in named if name not in _COMMON.split()]
 
 
-def lacking_here(image: str, log: str) -> str | None:
+def lacking_here(image: str, log: str, mounts: Sequence[str]) -> str | None:
     """Return a program or a file that a script has missed, and that the image may have."""
     for name in _NOT_FOUND.findall(log):
         if (
@@ -107,5 +116,5 @@ def lacking_here(image: str, log: str) -> str | None:
             or name.rpartition("/")[2] in _MAYBE_IN_BUSYBOX.split()
         ):
             return str(name)
-    match = _FILE_OF_AN_IMAGE.search(log)
-    return match[0] if match else None
+    paths = (match[0] for match in _FILE_OF_AN_IMAGE.finditer(log))
+    return next((path for path in paths if not any(map(Path(path).is_relative_to, mounts))), None)
