@@ -75,6 +75,6 @@ def test_a_tests_app_does_not_reach_it_either(user, server):
             lab.app(".").wait_synced()
     """
     user.write({"test_a.py": test})
-    assert "connection refused" in user.pytest(expect=1).output
+    assert f"pass --lab-allow-host {server.host}" in user.pytest(expect=1).output
     assert server.requests == []
     user.pytest(f"--lab-allow-host={server.host}")
