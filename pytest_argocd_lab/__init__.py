@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._model.errors import LabError
+from ._model.rendered_app import RenderedApp
 from ._util.waiting import consistently, eventually
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from ._api.lab import Lab
     from ._client.repo import Repo
 
-__all__ = ["App", "AppSet", "Lab", "LabError", "Repo", "consistently", "eventually"]
+__all__ = ["App", "AppSet", "Lab", "LabError", "RenderedApp", "Repo", "consistently", "eventually"]
 
 # Every pytest run imports this package, so the classes that need heavy libraries load on demand.
 _LAZY = {"App": "._api.app", "AppSet": "._api.app_set", "Lab": "._api.lab", "Repo": "._client.repo"}

@@ -13,6 +13,7 @@ from ._pytest.run import RUN, Run
 
 if TYPE_CHECKING:
     from ._api.lab import Lab
+    from ._model.rendered_app import RenderedApp
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,6 +29,19 @@ def pytest_configure(config: pytest.Config) -> None:
 def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
     """A real Argo CD, with a git repo, Application names and namespaces for this test alone."""
     yield from request.config.stash[RUN].lend(request.node)
+
+
+@pytest.fixture(scope="session")
+def rendered_apps(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> list[RenderedApp]:
+    """Every app of the repo at pytest's rootdir, with the manifests that Argo CD renders for it."""
+    from ._pytest import shared_render
+
+    folder = tmp_path_factory.getbasetemp()
+    is_a_worker = hasattr(request.config, "workerinput")
+    with request.config.stash[RUN].untimed():
+        return shared_render.rendered_apps(request.config, folder.parent if is_a_worker else folder)
 
 
 @pytest.fixture

@@ -24,8 +24,13 @@ if TYPE_CHECKING:
 class App:
     """Made by `lab.app` and `lab.apply_app`. Every read is fresh, and gives plain dicts."""
 
-    def __init__(self, handle: Handle, adopt: Callable[[Object], "App"] | None = None) -> None:
-        self._handle = handle
+    def __init__(
+        self,
+        handle: Handle,
+        adopt: Callable[[Object], "App"] | None = None,
+        prepare: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._handle, self._prepare = handle, prepare  # which gives the cluster what a commit needs
         self._adopt = adopt or (lambda app: App(Handle(handle.workspace, app)))
         self.name = handle.name
         self.namespace = handle.namespace
@@ -155,6 +160,7 @@ class App:
         }
         if not any(wanted.values()):
             raise LabError('Name what to wait for, as in wait_for(sync="OutOfSync").')
+        self._prepare()
         for _ in attempts(timeout):
             app = self._handle.refresh()
             if all(value in (None, status(app)) for status, value in wanted.items()):
@@ -169,12 +175,14 @@ class App:
     def refresh(self, hard: bool = False) -> None:
         """Return once Argo CD has compared again. A hard refresh renders again too."""
         __tracebackhide__ = True
+        self._prepare()
         self._handle.refresh(hard)
 
     @logged
     def sync(self, prune: bool = False) -> None:
         """Return once Argo CD has begun a manual sync. Follow it with a wait."""
         __tracebackhide__ = True
+        self._prepare()
         self._handle.sync(prune)
         self._handle.await_operation()
 
@@ -263,6 +271,7 @@ class App:
 
     def _wait(self, goal: goals.Goal, wanted: str, timeout: float) -> Object:
         __tracebackhide__ = True
+        self._prepare()
         wait = Wait(self._handle, goal)
         (outcome,) = settle([wait], timeout)
         if isinstance(outcome, Succeeded):

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from subprocess import CompletedProcess
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._client.handle import Handle
 from .._client.repo import MAIN, Repo
 from .._client.workspace import Workspace
-from .._model.application import IN_CLUSTER, is_argo
+from .._model.application import IN_CLUSTER, cluster_of, is_argo
 from .._model.config import Cluster
 from .._model.errors import LabError
 from .._model.lab_needs import SIMULATED_NODE
@@ -22,6 +22,11 @@ from .._util.call_log import Call, logged
 from .app import App
 from .app_set import AppSet
 from .own_objects import OwnObjects
+from .repo_settings import RepoSettings
+
+if TYPE_CHECKING:
+    from .like_production import LikeProduction
+    from .mapped_sources import MappedSources
 
 T = TypeVar("T")
 Word = str | os.PathLike[str]
@@ -30,7 +35,7 @@ Word = str | os.PathLike[str]
 class Lab:
     """All that a test makes through it is its own, and is removed when the test ends."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, settings: RepoSettings | None = None) -> None:
         self._workspace = workspace
         self._connection = workspace.connection
         self._handles: list[Handle] = []
@@ -42,6 +47,15 @@ class Lab:
         self.timing: str = self._connection.record.timing
         self.argocd_namespace: str = self._connection.namespace
         self.api_server: str = self._connection.record.api_url
+        self._mapped: MappedSources | None = None
+        self._production: LikeProduction | None = None
+        if settings and (settings.config.map or settings.describe_a_cluster):
+            from . import like_production, mapped_sources
+
+            self._mapped = mapped_sources.MappedSources(workspace, settings)
+            # A cluster that the lab found has what it has.
+            if settings.describe_a_cluster and not self._connection.folder.is_borrowed():
+                self._production = like_production.LikeProduction(workspace, self._own, settings)
 
     def __repr__(self) -> str:
         return f"<Lab with Argo CD {self.version}>"
@@ -121,7 +135,7 @@ class Lab:
         apps = applications_among(self._objects(file_or_dict), origin)
         if len(apps) > 1:
             raise LabError(f"{origin} holds {len(apps)} Applications. Pass each as a dict.")
-        app = self._own.application(apps[0], (repo or self.repo).url)
+        app = self._own.application(self._with_settings(apps[0]), (repo or self.repo).url)
         if namespace := dig(app, "spec", "destination", "namespace"):
             self._workspace.claim_namespace(namespace)
             is_foreign = namespace not in self._workspace.ledger.namespaces
@@ -132,7 +146,7 @@ class Lab:
                 )
             if create_namespace:
                 self.namespace(namespace)
-        return self._create(app, is_literal=True)
+        return self._create(app, is_literal=True, cluster=cluster_of(apps[0]))
 
     @logged
     def apply_app_set(
@@ -148,8 +162,12 @@ class Lab:
             raise LabError(
                 f"{origin} must hold one ApplicationSet with a spec, and has {len(sets)}."
             )
-        app_set = self._own.app_set(sets[0], (repo or self.repo).url)
-        self._workspace.create_app_set(app_set)
+        app_set = self._own.app_set(self._with_settings(sets[0]), (repo or self.repo).url)
+        if self._production:
+            cluster = cluster_of(dig(sets[0], "spec", "template", default={}))
+            self._production.create_app_set(app_set, None if "{{" in cluster else cluster)
+        else:
+            self._workspace.create_app_set(app_set)
         return AppSet(self._workspace, app_set["metadata"]["name"], self._adopt)
 
     @logged
@@ -241,7 +259,15 @@ class Lab:
         path = self._workspace.root / Path(given)
         return documents.manifests(documents.read(path), str(given))
 
-    def _create(self, app: Object, is_literal: bool) -> App:
+    def _with_settings(self, obj: Object) -> Object:
+        """Return the user's app or set with the sources of `[map]`, once its project is there."""
+        if self._production:
+            self._production.give_projects(dig(obj, "spec", "template", "spec") or obj["spec"])
+        return self._mapped.pointed(obj) if self._mapped else obj
+
+    def _create(self, app: Object, is_literal: bool, cluster: str | None = None) -> App:
+        if self._production:
+            self._production.prepare(app, cluster)
         created = self._adopt(self._workspace.create_application(app, is_literal))
         self._own.await_known(created._handle)
         return created
@@ -249,4 +275,7 @@ class Lab:
     def _adopt(self, app: Object) -> App:
         handle = Handle(self._workspace, app)
         self._handles.append(handle)
-        return App(handle, self._adopt)
+        if not (production := self._production):
+            return App(handle, self._adopt)
+        production.follow(handle)
+        return App(handle, self._adopt, lambda: production.prepare(handle.read()))

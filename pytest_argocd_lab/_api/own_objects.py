@@ -83,6 +83,11 @@ class OwnObjects:
                 own["spec"]["destination"] = destination
         return app_set
 
+    def cluster_in_production(self, app: Object) -> str:
+        """Return the name or URL that an app's destination had before it was pointed at the lab."""
+        cluster = application.cluster_of(app)
+        return (own.name or own.url) if (own := self._clusters.get(cluster)) else cluster
+
     def await_known(self, handle: Handle) -> None:
         """Wait until Argo CD has the app's project and cluster, or it would fail for their lack."""
         if dig(handle.created, "spec", "project") in self._projects or self._clusters:
@@ -97,6 +102,8 @@ class OwnObjects:
     def _projects_for(self, spec: Object) -> list[Object] | None:
         """Return the projects that may judge an app by its URLs. None if the lab lacks its own."""
         name = str(spec.get("project") or "default")
+        if "{{" in name and not self._projects:
+            return None
         projects = []
         for own_name in sorted(self._projects) if "{{" in name else [name]:
             if not (project := self._workspace.kube.get(PROJECT, own_name, self._lab.namespace)):

@@ -27,14 +27,11 @@ _BEARS_ON_OTHERS = re.compile(
 class AffectedApps:
     def __init__(self, earlier: Tree, tree: Tree, request: Request) -> None:
         self._changed = changed_files(earlier, tree)
-        settings = [
-            os.path.relpath(path.resolve(), tree.root.resolve()) for path in request.settings_files
-        ]
+        settings = settings_files(tree, request)
         self._reaches_all = (
             request.takes_all
             or [e.manifest for e in earlier.elsewhere] != [e.manifest for e in tree.elsewhere]
-            or [reading.data for reading in earlier.settings]
-            != [reading.data for reading in tree.settings]
+            or have_other_settings(earlier, tree)
             or any(is_within(name, path) for name in self._changed for path in settings)
         )
 
@@ -71,6 +68,15 @@ class AffectedApps:
             return True
         files = inputs.of(app.manifest).files
         return bool(self._changed if files is None else self._changed & files)
+
+
+def settings_files(tree: Tree, request: Request) -> list[str]:
+    return [os.path.relpath(path.resolve(), tree.root.resolve()) for path in request.settings_files]
+
+
+def have_other_settings(earlier: Tree, tree: Tree) -> bool:
+    """Whether the files of two trees give Argo CD different settings."""
+    return [own.data for own in earlier.settings] != [own.data for own in tree.settings]
 
 
 def changed_files(earlier: Tree, tree: Tree) -> set[str]:

@@ -56,19 +56,22 @@ def offer_to_charts(lab: CommandLab, named: Sequence[str], texts: Iterable[str])
     """
     if not named:
         return False
-    assumed, own = AssumedCrds(named), _installed(lab)
+    crds, own = lab.connection.kube.list(CRD, labelSelector=f"!{_LABEL}"), _installed(lab)
+    asked = asked_for(named, texts, {crd["spec"]["group"] for crd in crds})
+    new = {k: own.get(k, set()) | asked[k] for k in asked if not asked[k] <= own.get(k, set())}
+    installed = [_install(lab, kind, versions, False) for kind, versions in new.items()]
+    return any(installed)
+
+
+def asked_for(named: Sequence[str], texts: Iterable[str], real: Collection[str]) -> Versions:
+    """Return the assumed APIs that stand in these texts, but for those of the `real` groups."""
+    assumed, asked = AssumedCrds(named), defaultdict(set)
     groups = {name.partition(".")[2] if name[:1].isupper() else name for name in named}
-    real = {
-        crd["spec"]["group"] for crd in lab.connection.kube.list(CRD, labelSelector=f"!{_LABEL}")
-    }
-    asked = defaultdict(set)
     for group, version, kind in (found for text in texts for found in _API.findall(text)):
         key = ResourceKey("", group, kind or _ANY_KIND, "", "")
         if group not in real and (assumed.reason(key) or (not kind and group in groups)):
             asked[key.qualified_kind].add(version)
-    new = {k: own.get(k, set()) | asked[k] for k in asked if not asked[k] <= own.get(k, set())}
-    installed = [_install(lab, kind, versions, False) for kind, versions in new.items()]
-    return any(installed)
+    return asked
 
 
 def offer_again(lab: CommandLab, offered: Versions) -> None:
@@ -101,9 +104,13 @@ def install_for_sync(
         if is_new and kind in reasons:
             kinds[kind] = AssumedKind(reasons[kind], is_cluster_wide is not None)
     if kinds:
-        names = ["_".join(reversed(kind.split(".", 1))) for kind in kinds]
-        lab.patch_argocd_cm(always_healthy(names))
+        lab.patch_argocd_cm(counted_as_healthy(kinds))
     return kinds
+
+
+def counted_as_healthy(kinds: Iterable[str]) -> Mapping[str, str]:
+    """Return the keys of argocd-cm for kinds whose operator the lab lacks."""
+    return always_healthy(["_".join(reversed(kind.split(".", 1))) for kind in kinds])
 
 
 def offered_to_charts(lab: CommandLab, named: Sequence[str]) -> Versions:
@@ -176,7 +183,19 @@ def _remove_all(lab: CommandLab) -> None:
         kube.forget_kinds()
 
 
-def _install(lab: CommandLab, kind: str, versions: set[str], is_cluster_wide: bool) -> bool:
+def crds_for(apps: Sequence[Rendered], assumed: AssumedCrds) -> dict[str, Object]:
+    """Return a CRD for each assumed kind that these apps use, by that kind."""
+    versions = defaultdict(set)
+    for obj in (obj for app in apps for obj in app.manifests or ()):
+        if (key := ResourceKey.of(obj)).is_custom and assumed.reason(key):
+            versions[key.qualified_kind].add(obj["apiVersion"].rpartition("/")[2])
+    return {
+        kind: schemaless_crd(kind, own, bool(_is_cluster_wide(kind, apps, ())))
+        for kind, own in versions.items()
+    }
+
+
+def schemaless_crd(kind: str, versions: set[str], is_cluster_wide: bool) -> Object:
     name, _, group = kind.partition(".")
     plural = re.sub(r"(?<![aeiou])y$", "ie", name.lower()) + ("es" if name.endswith("s") else "s")
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -192,8 +211,13 @@ def _install(lab: CommandLab, kind: str, versions: set[str], is_cluster_wide: bo
     crd = manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}")
     crd["metadata"]["labels"] = {_LABEL: "true"}
     crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, simulated"}
+    return {**crd, "spec": spec}
+
+
+def _install(lab: CommandLab, kind: str, versions: set[str], is_cluster_wide: bool) -> bool:
+    name, _, group = kind.partition(".")
     try:
-        lab.workspace.apply_all([{**crd, "spec": spec}], adopt=True)
+        lab.workspace.apply_all([schemaless_crd(kind, versions, is_cluster_wide)], adopt=True)
     except ApiError:  # no CRD can have such a name, which the sync will show
         return False
     wanted = {f"{group}/{version}" for version in versions}

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from .._client.command_lab import CommandLab
+from .._model.cluster_snapshot import CLUSTERS, lists_all, projects_in, with_argo_cd
 from .._model.config import Cluster
 from .._model.findings import Statement
 from .._model.inventory import Inventory
 from .._model.keys import AppKey
+from .._model.objects import qualified_kind
 from .._model.pipeline import AppSpec, Generated, Rendered, Tree
 from .._model.request import Request
 from .._repo import known_clusters, production_settings
@@ -17,7 +19,7 @@ from .._repo.render_inputs import Inputs
 from .._repo.repository import Repository
 from .._repo.source_files import Files
 from .._sources.serving import Sources
-from . import entry_points, generation, rendered_settings
+from . import entry_points, generation, rendered_settings, snapshot_crds
 from .assumed_crds import Versions, offer_to_charts, offered_to_charts
 from .charts import files_of
 from .rendering import AppRenderer
@@ -36,6 +38,7 @@ class FoundApps:
     inventory: Inventory
     renderer: AppRenderer
     offered_apis: Versions = field(default_factory=dict)  # the assumed ones that charts have seen
+    snapshot_kinds: frozenset[str] = frozenset()  # likewise
 
     @property
     def apps(self) -> list[Rendered]:
@@ -75,8 +78,7 @@ def find_with_settings(
         settings = production_settings.merged([*readings, *request.named_settings])
         if lab.configure(settings.argocd_cm, settings.params) or not is_last:
             lab.install(request.applied)
-            texts = (text for own in filter(None, [tree, earlier]) for text in _chart_texts(own))
-            offer_to_charts(lab, request.config.assume_crds, texts)
+            _offer(lab, request, (t for own in (tree, earlier) if own for t in chart_texts(own)))
             found = find_apps(lab, repository, tree, request, can_skip)
         readings += rendered_settings.of_apps(found.apps, found.files)
     return found, settings.notices(lab.connection.record.has_schemas)
@@ -94,11 +96,24 @@ def find_apps(
         found = _find(lab, repository, tree, request, can_skip)
         archives = (files_of(bytes(archive)) for archive in list(lab.gateway.archives.values()))
         texts = (text for files in archives for text in files.values())
-        if not offer_to_charts(lab, request.config.assume_crds, texts):
-            return replace(found, offered_apis=offered_to_charts(lab, request.config.assume_crds))
+        if not _offer(lab, request, texts):
+            break
+    if request.snapshots:
+        used = {qualified_kind(obj) for app in found.apps for obj in app.manifests or ()}
+        snapshot_crds.install(lab, request.snapshots, used)  # they say which kinds are namespaced
+        found = replace(found, snapshot_kinds=frozenset(snapshot_crds.installed(lab)))
+    return replace(found, offered_apis=offered_to_charts(lab, request.config.assume_crds))
 
 
-def _chart_texts(tree: Tree) -> Iterator[str]:
+def _offer(lab: CommandLab, request: Request, chart_texts: Iterable[str]) -> bool:
+    """Let charts see the APIs that production has. Return whether the cluster has gained one."""
+    texts = list(chart_texts) if request.snapshots or request.config.assume_crds else []
+    kinds = snapshot_crds.named_in(texts, request.snapshots)
+    has_real_ones = snapshot_crds.install(lab, request.snapshots, kinds)
+    return offer_to_charts(lab, request.config.assume_crds, texts) or has_real_ones
+
+
+def chart_texts(tree: Tree) -> Iterator[str]:
     files = Files(tree)
     charts = (name for name in tree.files if posixpath.basename(name) == "Chart.yaml")
     for name in {name for chart in charts for name in files.below(posixpath.dirname(chart) or ".")}:
@@ -115,8 +130,9 @@ def _find(
     sources = sources.with_guesses(entry_points.specs_with_sources(entries))
     # A plugin may read any folder.
     has_plugins = bool(lab.settings.plugins) or "-plugins" in str(lab.settings.argocd_cm)
-    can_tell = not (request.takes_all or has_plugins)
-    inputs = Inputs(tree, files, sources.is_work_tree, can_tell, sources.own_addresses)
+    inputs = Inputs(
+        tree, files, sources.is_work_tree, not has_plugins, sources.own_addresses, request.takes_all
+    )
     renderer = AppRenderer(sources, files, inputs, in_parts=bool(can_skip))
     generated: dict[str, Generated] = {}
 
@@ -132,14 +148,20 @@ def _find(
     given += [obj.manifest for entry in entries if entry.is_rendered for obj in entry.objects]
     elsewhere = [declared.manifest for declared in tree.elsewhere]
     clusters = known_clusters.with_those_of((), [*request.applied, *elsewhere, *given])
-    by_name = {cluster.name: cluster for cluster in (*clusters, *request.config.clusters)}
+    home = with_argo_cd(request.snapshots)
+    urls = {cluster.url for cluster in (*clusters, *request.config.clusters)}
+    in_production = [own for own in (home.clusters if home else ()) if own.url not in urls]
+    by_name = {own.name: own for own in (*in_production, *clusters, *request.config.clusters)}
     scope = Scope(
         entries,
-        entry_points.instances([*given, *request.applied], elsewhere),
+        entry_points.instances(
+            [*given, *request.applied, *projects_in(request.snapshots)], elsewhere
+        ),
         files,
         sources.is_work_tree,
         renderer.render,
         generate,
         lambda app: bool(can_skip and can_skip(inputs, app)),
+        knows_all_clusters=lists_all(request.snapshots, CLUSTERS),
     )
     return FoundApps(tree, files, inputs, search(scope, list(by_name.values())), renderer)

@@ -9,6 +9,7 @@ from .._model.keys import ResourceKey
 from .._model.objects import CRD, Object, dig
 from .._model.pipeline import Rendered
 
+MADE_UP_VALUE = "a1b2c3d4e5f60718"  # a Secret's data is masked wherever it shows, so it is no word
 _ESO = "external-secrets.io"
 _TLS_KEYS = frozenset(["tls.crt", "tls.key", "ca.crt"])
 _ASKS_FOR_A_CERTIFICATE = (

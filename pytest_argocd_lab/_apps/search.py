@@ -36,6 +36,7 @@ class Scope:
     render: Callable[[list[AppSpec]], list[Rendered]]
     generate: Callable[[AppSpec, Sequence[Cluster]], Generated]
     can_skip: Callable[[AppSpec], bool] = lambda _: False  # such an app is listed, not rendered
+    knows_all_clusters: bool = False  # from a snapshot
 
 
 @dataclass(frozen=True)
@@ -216,7 +217,8 @@ class _Pass:
         clusters = self._known.clusters
         known = known_clusters.known_cluster(spec.manifest, clusters)
         if not known and spec.cluster != application.IN_CLUSTER:
-            self._statements["Application", spec.key] += _about_unknown_cluster(spec, clusters)
+            about = _about_unknown_cluster(spec, clusters, self._scope.knows_all_clusters)
+            self._statements["Application", spec.key] += about
         return replace(spec, known_cluster=known)
 
     def _children(self, parent: Rendered) -> Iterator[AppSpec]:
@@ -254,7 +256,9 @@ class _Pass:
             yield AppSpec(key, app, template, app_set.parent, app_set.depth + 1, app_set.key.name)
 
 
-def _about_unknown_cluster(app: AppSpec, clusters: Sequence[Cluster]) -> Iterator[Statement]:
+def _about_unknown_cluster(
+    app: AppSpec, clusters: Sequence[Cluster], knows_all: bool
+) -> Iterator[Statement]:
     others = [cluster for cluster in clusters if cluster.server != application.IN_CLUSTER]
     names = ", ".join(cluster.name for cluster in clusters[:8])
     if any(not cluster.server for cluster in others):  # its Secret's data is hidden
@@ -263,6 +267,12 @@ def _about_unknown_cluster(app: AppSpec, clusters: Sequence[Cluster]) -> Iterato
             "[[clusters]] in argocd-lab.toml adds one."
         )
         yield NotJudged(None, reason)
-    elif others:
+    elif others or knows_all:
         message = f"The repo has no cluster {app.cluster}. It declares {names}."
-        yield Finding(Stage.PERMISSION, None, message, Fix.ADD_CLUSTER, ("spec", "destination"))
+        if knows_all:
+            message = (
+                f"Neither the repo nor the snapshot has the cluster {app.cluster}. They have "
+                f"{names or 'only in-cluster'}."
+            )
+        field, facts = ("spec", "destination"), frozenset([f"no cluster {app.cluster}"])
+        yield Finding(Stage.PERMISSION, None, message, Fix.ADD_CLUSTER, field, facts=facts)

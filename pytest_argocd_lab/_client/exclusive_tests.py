@@ -23,6 +23,8 @@ def change_argocd_cm(workspace: Workspace, data: Mapping[str, str]) -> None:
     """Sets keys until the workspace is closed."""
     place = ("ConfigMap", "argocd-cm", workspace.connection.namespace)
     present = dig(workspace.kube.get(*place), "data", default={})
-    workspace.ledger.argocd_cm = {key: present.get(key) for key in data}
+    workspace.ledger.argocd_cm = {
+        key: present.get(key) for key in data
+    } | workspace.ledger.argocd_cm
     workspace.save()
     workspace.kube.patch(*place, {"data": dict(data)})

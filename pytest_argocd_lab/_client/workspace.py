@@ -149,8 +149,12 @@ class Workspace:
                 self._await_removal(item["metadata"]["name"])
         self.ledger.app_sets.append(name)
         self.save()
-        app_set = {**app_set, "metadata": {**app_set["metadata"], "namespace": namespace}}
-        self.kube.apply(labelled(app_set, self.connection.folder.labels))
+        self.update_app_set(app_set)
+
+    def update_app_set(self, app_set: Object) -> None:
+        metadata = {**app_set["metadata"], "namespace": self.connection.namespace}
+        own = labelled({**app_set, "metadata": metadata}, self.connection.folder.labels)
+        self.kube.apply(own, force="true")
 
     def apply(self, obj: Object, adopt: bool = False) -> Object:
         kind, metadata = qualified_kind(obj), obj["metadata"]

@@ -8,6 +8,8 @@ from .._check.evaluate import evaluate
 from .._model.errors import LabError
 from .._output.check_json import run_data
 from .._output.check_text import run_review, run_text
+from .._repo import trailers
+from .._repo.snapshot_precedence import without_what_is_declared
 from .._state import locations
 from .._util.progress import progress_display
 from .outputs import present
@@ -24,7 +26,10 @@ def _check(arguments: Namespace) -> int:
         project = open_project(arguments, arguments.paths, temporary)
         repository, request, tree = project.repository, project.request(arguments), project.tree()
         base = arguments.earlier and repository.base(arguments.earlier, arguments.merge_base)
-        if not base:
+        if base:
+            rules, problems = trailers.rules_since(repository, base)
+            request = replace(request, ignored=(*request.ignored, *rules), notices=tuple(problems))
+        else:
             project.refuse_without_apps(tree)
         entry_points.refuse_wrong_call(tree)
         settings = replace(lab_settings(arguments, request, tree), only_installs=not base)
@@ -32,10 +37,14 @@ def _check(arguments: Namespace) -> int:
         with project.start_lab(settings, progress, is_warm(arguments)) as lab:
             earlier = project.earlier(base, tree) if base else None
             project.refuse_without_apps(tree, earlier)
-            run = evaluate(tree, lab, repository, request, earlier)
+            request = without_what_is_declared(request, earlier) if earlier else request
+            earlier_request = project.request_at(earlier, arguments, request) if earlier else None
+            run = evaluate(tree, lab, repository, request, earlier, earlier_request)
             lab.connection.folder.refuse_full_disk()
     if not (run.apps or run.sets or run.shard or not run.ok):
         left_out = (f"{skipped.location}: {skipped.reason}" for skipped in run.skipped)
         raise LabError("\n".join(["No Application was found.", *left_out]))
-    present(arguments, repository, run_data(run), run_text(run), run_review(run))
+    data = run_data(run)
+    review = run_review(run, data)
+    present(arguments, repository, data, run_text(run, review), review)
     return int(not run.ok)

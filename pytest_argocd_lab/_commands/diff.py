@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from .._diff.two_trees import compare
 from .._model.errors import LabError
+from .._repo.snapshot_precedence import without_what_is_declared
 from .._state import locations
 from .._util.progress import progress_display
 from . import parser
@@ -31,5 +32,6 @@ def _diff(arguments: Namespace) -> int:
         with project.start_lab(settings, progress, is_warm(arguments)) as lab:
             earlier = project.earlier(base, tree)
             project.refuse_without_apps(tree, earlier)
+            request = without_what_is_declared(request, earlier)
             result = compare(earlier, tree, lab, repository, request)
     return present_comparison(arguments, repository, result)

@@ -36,6 +36,8 @@ def _cluster(arguments: Namespace, temporary: Path) -> tuple[Path, str]:
     settings, folder = parser.settings(arguments), LabFolder(temporary)
     with progress_display() as progress:
         kubectl = cluster_access.kubectl_for(settings, progress)
-    cluster_access.copy_context(folder, kubectl, settings.kubeconfig, settings.context or "")
-    cluster_access.connect(folder, 0)
+    cluster_access.copy_context(
+        folder.kubeconfig, kubectl, settings.kubeconfig, settings.context or ""
+    )
+    cluster_access.connect(folder.kubeconfig, 0)
     return folder.kubeconfig, kubectl

@@ -16,7 +16,7 @@ from .._output.junit import junit
 from .._output.markdown import markdown
 from .._output.results_file import write
 from .._output.review import Review
-from .._output.terminal import print_json, print_text
+from .._output.terminal import print_json, print_text, print_verdict
 from .._repo.repository import Repository
 
 
@@ -24,7 +24,9 @@ def present_comparison(arguments: Namespace, repository: Repository, result: Com
     """Return the exit status."""
     if not (result.apps or result.sets or result.exit_status):
         raise LabError("No Application was found. `argocd-lab check` says what it leaves out.")
-    present(arguments, repository, diff_data(result), diff_text(result), diff_review(result))
+    data = diff_data(result)
+    review = diff_review(result, data)
+    present(arguments, repository, data, diff_text(review), review)
     return result.exit_status
 
 
@@ -34,8 +36,10 @@ def present(
     root, data = repository.root, {**data, "repo": describe_checkout(repository.root)}
     if arguments.json:
         print_json(data)
+    elif arguments.github:
+        print_text(github.as_plain_text(text))
     else:
-        print_text(github.as_plain_text(text) if arguments.github else text)
+        print_verdict(text)
     if arguments.markdown:
         write(markdown(review), arguments.markdown)
     if arguments.junit:

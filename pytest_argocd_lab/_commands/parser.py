@@ -5,6 +5,7 @@ from pathlib import Path
 
 from .._model.settings import Settings
 from .._state.shared_options import OPTION_HELP, backend_name, make_settings
+from . import repo_flags
 
 _CLUSTER_OPTIONS = {
     "--kubeconfig": ("FILE", "where to read --lab-context from; it is never changed"),
@@ -56,7 +57,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
             json=True,
         )
     )
-    _check(
+    repo_flags.of_check(
         command(
             "check",
             "check",
@@ -66,13 +67,19 @@ def parse(argv: list[str]) -> argparse.Namespace:
         )
     )
     about_diff = "show what the work tree changes in each app's manifests"
-    _add_gate(
+    repo_flags.add_gate(
         command("diff", "diff", about_diff, tuple(OPTION_HELP), json=True),
         "compare with the merge base of REF and HEAD; by default REF is the default branch",
     )
     about_upgrade = "show what a newer Argo CD or Kubernetes does to your apps"
-    _upgrade(command("upgrade", "upgrade", about_upgrade, tuple(OPTION_HELP), json=True))
-    _explain(
+    repo_flags.of_upgrade(
+        command("upgrade", "upgrade", about_upgrade, tuple(OPTION_HELP), json=True)
+    )
+    about_render = "write the manifests of each app to a file, as Argo CD renders them"
+    repo_flags.of_render(command("render", "render", about_render, tuple(OPTION_HELP)))
+    about_snapshot = "read what a cluster has and the repo lacks, without changing the cluster"
+    repo_flags.of_snapshot(command("snapshot", "take_snapshot", about_snapshot, ("--kubeconfig",)))
+    repo_flags.of_explain(
         command(
             "explain", "explain", "show which layer decides a Helm value", of_a_check, json=True
         )
@@ -176,107 +183,7 @@ def _matrix(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="write JUnit, JSON and logs for each version"
     )
-    _add_report(parser)
-
-
-def _check(parser: argparse.ArgumentParser) -> None:
-    _add_gate(parser, "sync the merge base of REF and HEAD first, and the work tree on top")
-    parser.add_argument(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="STAGE[:RESOURCE]",
-        help="accept a known finding; may be repeated",
-    )
-    parser.add_argument(
-        "--strict", action="store_true", help="fail also on anything that was not judged"
-    )
-    parser.add_argument(
-        "--shard", metavar="K/N", help="do one of N parts; `report` merges their --json"
-    )
-    _add_syncing(parser)
-
-
-def _upgrade(parser: argparse.ArgumentParser) -> None:
-    _add_gate(parser, None)
-    which = parser.add_mutually_exclusive_group(required=True)
-    for flag, text in {
-        "--argocd": "two versions of Argo CD, each a release or the path of an argocd program",
-        "--kubernetes": "two versions of Kubernetes",
-    }.items():
-        which.add_argument(flag, nargs=2, metavar=("FROM", "TO"), help=text)
-    parser.add_argument(
-        "--bisect", action="store_true", help="name the first version that shows each difference"
-    )
-    _add_syncing(parser)
-
-
-def _add_syncing(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--run-workloads",
-        action="store_true",
-        help="on kind or with no sandbox: let your hooks run, with a network",
-    )
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=60,
-        metavar="SECONDS",
-        help="give up once nothing has changed for this long (60)",
-    )
-
-
-def _add_gate(parser: argparse.ArgumentParser, about_from: str | None) -> None:
-    """Adds what `check`, `diff` and `upgrade` share."""
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        type=Path,
-        metavar="PATH",
-        help="files or folders; by default `paths` of the settings, or the whole repo",
-    )
-    _add_repo(parser)
-    if about_from:
-        parser.add_argument("--from", dest="earlier", metavar="REF", help=about_from)
-        parser.add_argument(
-            "--no-merge-base",
-            dest="merge_base",
-            action="store_false",
-            help="take the REF of --from itself, and not its merge base with HEAD",
-        )
-        parser.add_argument(
-            "--into",
-            metavar="BRANCH",
-            help="the branch that the change will be merged into; only apps that follow it change",
-        )
-        for flag, text in {
-            "--all": "take every app, also those that the change cannot reach",
-            "--warm": "leave the lab for the next call with the same settings",
-            "--watch": "run again whenever a file of the repo changes",
-        }.items():
-            parser.add_argument(flag, action="store_true", help=text)
-    for flag, text in {
-        "--apply": "install what production already has; may be repeated",
-        "--plugin": "run this ConfigManagementPlugin; may be repeated",
-    }.items():
-        parser.add_argument(flag, action="append", default=[], type=Path, metavar="FILE", help=text)
-    parser.add_argument(
-        "--markdown", type=Path, metavar="FILE", help="write a pull request comment"
-    )
-    parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML")
-    parser.add_argument(
-        "--github",
-        action="store_true",
-        help="in GitHub Actions: annotate, and write the job summary",
-    )
-    _add_report(parser)
-
-
-def _explain(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("key", metavar="KEY", help="as for helm --set: image.tag, env[0].name")
-    parser.add_argument("--app", metavar="NAME", help="needed if the file holds several")
-    _add_repo(parser)
+    repo_flags.add_report(parser)
 
 
 def _grade(parser: argparse.ArgumentParser) -> None:
@@ -284,42 +191,4 @@ def _grade(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lab", metavar="ID", help="needed only if several labs are kept")
     parser.add_argument(
         "--repo", type=Path, metavar="DIR", help="a clone, if the repo cannot be read from here"
-    )
-
-
-def _add_repo(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--repo",
-        type=Path,
-        metavar="DIR",
-        help="the GitOps repo; by default the one around the file",
-    )
-    parser.add_argument(
-        "--revision",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a further targetRevision that means the work tree; may be repeated",
-    )
-    parser.add_argument(
-        "--map",
-        action="append",
-        default=[],
-        metavar="URL=DIR",
-        help="serve a local copy of a Git or Helm repository; may be repeated",
-    )
-    parser.add_argument(
-        "--credentials", action="store_true", help="send the credentials that the settings name"
-    )
-    parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="the settings, in place of argocd-lab.toml"
-    )
-    parser.add_argument(
-        "--argocd-cm", type=Path, metavar="FILE", help="your team's argocd-cm ConfigMap"
-    )
-
-
-def _add_report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--lab-report", type=Path, metavar="FILE.html", help="write the results as one page"
     )

@@ -2,22 +2,26 @@
 
 import os
 from argparse import Namespace
-from contextlib import AbstractContextManager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._apps import entry_points
 from .._client import command_lab
+from .._model.cluster_snapshot import projects_in, with_versions_of
 from .._model.config import Config
 from .._model.errors import LabError
+from .._model.ignore_rules import FROM_THE_SETTINGS, IgnoreRule
 from .._model.names import is_namespace
 from .._model.pipeline import Tree
-from .._model.request import IgnoreRule, Request, SourceOptions, parse_shard
+from .._model.request import Request, SourceOptions, parse_shard
 from .._model.settings import Settings
-from .._repo import config_file, discovery, production_settings
+from .._repo import config_file, discovery, production_settings, snapshot_files
 from .._repo.local_copies import refuse_unreviewed
 from .._repo.plugin_files import read_plugins
 from .._repo.repository import Base, Repository, root_of
+from .._repo.snapshot_precedence import settings_of
 from .._util.progress import Progress
 from . import parser
 
@@ -53,7 +57,10 @@ class Project:
             raise LabError("--timeout takes a number of seconds above 0.")
         applied = [*config.apply, *given.get("apply", [])]
         named = [arguments.argocd_cm] if arguments.argocd_cm else []
+        snapshot = arguments.snapshot or config.snapshot
+        snapshots = snapshot_files.read(snapshot) if snapshot else ()
         settings_files = [
+            snapshot,
             arguments.config or self.repository.root / config_file.FILE,
             arguments.argocd_cm,
             *applied,
@@ -62,14 +69,50 @@ class Project:
             sources=self.sources,
             config=config,
             applied=tuple(discovery.read_manifests(applied)),
-            named_settings=tuple(map(production_settings.read_named, named)),
-            ignored=tuple(map(IgnoreRule.parse, [*config.ignore, *given.get("ignore", [])])),
+            snapshots=snapshots,
+            named_settings=(*map(production_settings.read_named, named), *settings_of(snapshots)),
+            ignored=(
+                *(IgnoreRule.parse(text, FROM_THE_SETTINGS) for text in config.ignore),
+                *map(IgnoreRule.parse, given.get("ignore", [])),
+            ),
             patience=patience,
             is_strict=given.get("strict") or config.strict,
             takes_all=bool(given.get("all")),
             settings_files=tuple(map(self.repository.in_work_tree, filter(None, settings_files))),
             shard=parse_shard(arguments.shard) if given.get("shard") is not None else None,
         )
+
+    def request_at(self, earlier: Tree, arguments: Namespace, request: Request) -> Request | None:
+        """Return the request with the files that it names as an earlier tree has them.
+
+        It is None if that tree's settings name other versions, which this lab does not run.
+        """
+        root = self.repository.work_tree.root
+
+        def as_they_were(paths: Iterable[Path]) -> list[Path]:
+            now = (self.repository.in_work_tree(path).resolve() for path in paths)
+            then = (
+                earlier.root / p.relative_to(root) if p.is_relative_to(root) else p for p in now
+            )
+            return [path for path in then if path.exists()]
+
+        applied = as_they_were([*self.config.apply, *arguments.apply])
+        named = as_they_were(filter(None, [arguments.argocd_cm]))
+        config = self.config
+        with suppress(LabError):  # the change may be what mends one of these files
+            if not arguments.config:
+                config = config_file.read_config(self.repository.root, None, earlier.root)
+            request = replace(
+                request,
+                applied=tuple(discovery.read_manifests(applied)),
+                named_settings=(
+                    *map(production_settings.read_named, named),
+                    *settings_of(request.snapshots),
+                ),
+            )
+        versions = [(own.argocd_version, own.kubernetes_version) for own in (config, self.config)]
+        is_an_upgrade = any(old and old != new for old, new in zip(*versions, strict=True))
+        return None if is_an_upgrade else request
 
 
 def open_project(arguments: Namespace, paths: list[Path], temporary: Path) -> Project:
@@ -104,7 +147,7 @@ def _into(arguments: Namespace) -> str | None:
 
 def lab_settings(arguments: Namespace, request: Request, tree: Tree) -> Settings:
     """Return the settings with which the lab starts. A render may correct those of the repo."""
-    config = request.config
+    config = with_versions_of(request.snapshots, request.config)
     names_argo_cd = arguments.argocd_binary or {"ARGOCD_LAB_VERSION", "ARGOCD_LAB_BINARY"} & {
         *filter(os.environ.get, os.environ)
     }
@@ -116,6 +159,7 @@ def lab_settings(arguments: Namespace, request: Request, tree: Tree) -> Settings
     as_written = production_settings.merged([*tree.settings, *request.named_settings])
     objects = [*tree.objects, *(obj for folder in tree.bootstraps for obj in folder.raw)]
     given = [*(declared.manifest for declared in objects), *request.applied]
+    given += projects_in(request.snapshots)
     home = entry_points.instances(given, [obj.manifest for obj in tree.elsewhere])[0].namespace
     return replace(
         settings,

@@ -12,6 +12,7 @@ from .._model.version import Version
 from .._state import locations
 from .._state.shared_options import kubernetes_version, with_argo_cd
 from .._tools import argocd, catalog
+from .._upgrade.answer import with_answer
 from .._upgrade.bisect import with_first_versions
 from .._upgrade.breaking_changes import unread_notes
 from .._upgrade.rehearse import Rehearsal, Release
@@ -59,9 +60,8 @@ def upgrade(arguments: Namespace) -> int:
         notices += unread_notes(old.version, new.version)
         if old.settings.binary:
             notices.append(f"the old Argo CD is the build {old.settings.binary}")
-    return present_comparison(
-        arguments, repository, replace(result, notices=(*result.notices, *notices))
-    )
+    result = with_answer(replace(result, notices=(*result.notices, *notices)), new.title)
+    return present_comparison(arguments, repository, result)
 
 
 def _names(arguments: Namespace) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from .._apps import snapshot_crds
 from .._apps.assumed_crds import real_kinds
 from .._apps.finding_apps import FoundApps
 from .._client.command_lab import CommandLab
@@ -26,8 +27,8 @@ def install_crds(lab: CommandLab, inventories: Iterable[Inventory]) -> bool:
         o for inventory in inventories for a in inventory.apps.values() for o in a.manifests or ()
     )
     crds = {defined_kind(obj): obj for obj in manifests if qualified_kind(obj) == CRD}
-    is_real = real_kinds(lab)
-    new = [crd for kind, crd in crds.items() if not is_real(kind)]
+    is_real, older = real_kinds(lab), snapshot_crds.installed(lab) if crds else set()
+    new = [crd for kind, crd in crds.items() if kind in older or not is_real(kind)]
     for crd in new:
         with suppress(LabError):  # `check` says what is wrong with it
             lab.workspace.apply_all([crd], adopt=True)

@@ -43,7 +43,8 @@ def about_drift(observed: Observed) -> Iterator[Finding]:
         lines += [f"and {len(own) - 5} more fields"] * (len(own) > 5)
         cause, fix = _cause(observed, own[0])
         message = f"OutOfSync: {'; '.join(lines)}. {cause}".strip()
-        yield Finding(Stage.DRIFT, key, message, fix, pointers.field_path(own[0].field or ""))
+        field = pointers.field_path(own[0].field or "")
+        yield Finding(Stage.DRIFT, key, message, fix, field, facts=_fields(own))
 
 
 def describe(difference: Difference) -> str:
@@ -85,7 +86,12 @@ def _about_varying(observed: Observed, key: ResourceKey, own: list[Difference]) 
         f"OutOfSync: {', '.join(fields[:5])} is new on each render of the same commit, as a random "
         "or time-based template value is."
     )
-    return Finding(Stage.DRIFT, key, message, Fix.FIXED_VALUE, pointers.field_path(fields[0]))
+    field = pointers.field_path(fields[0])
+    return Finding(Stage.DRIFT, key, message, Fix.FIXED_VALUE, field, facts=_fields(own))
+
+
+def _fields(differences: list[Difference]) -> frozenset[str]:
+    return frozenset(difference.field or "" for difference in differences)
 
 
 def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from .._model import application
 from .._model.findings import Finding, Note, NotJudged, Stage, Statement
 from .._model.fixes import Fix
+from .._model.ignore_rules import rule_for
 from .._model.keys import AppKey, ResourceKey, argo_key
 from .._model.objects import Object
 from .._model.pipeline import Rendered
@@ -25,7 +26,9 @@ def about_loss(loss: Loss, app: Object) -> Finding:
                     f"It is no longer in the render. A sync with prune deletes {it}. Until then "
                     "the app is OutOfSync."
                 )
-            fix = Fix.PUT_BACK.format(loss.key.label)
+            fix = Fix.PUT_BACK.format(
+                rule_for(app["metadata"]["name"], Stage.PRUNE, loss.key.label)
+            )
         case Way.MOVED:
             message = (
                 f"It moves to the app {loss.other}, and that is a race. If this app syncs first, "
@@ -64,10 +67,11 @@ def about_deleted_app(
         why = "" if application.cascades(old.app.manifest) else "It has no finalizer, so "
         return Note(None, f"{what}. {f'{why}its' if why else 'Its'} resources stay, and {fate}.")
     resource = argo_key("Application", key.name, key.namespace)
-    fix = Fix.REMOVE_FINALIZER.format(resource.label)
+    rule = rule_for(key.name, Stage.PRUNE, resource.label)
+    fix = Fix.REMOVE_FINALIZER.format(rule)
     has_finalizer = "It has the resources finalizer"
     if old.app.set:
-        fix = Fix.PRESERVE_RESOURCES.format(old.app.set, resource.label)
+        fix = Fix.PRESERVE_RESOURCES.format(old.app.set, rule)
         has_finalizer = f"The set {old.app.set} has given it the resources finalizer"
     return Finding(
         Stage.PRUNE,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from .._model import application
 from .._model.findings import Finding, Note, NotJudged, Statement, findings_by_stage, only
+from .._model.keys import AppKey
 from .._model.objects import Object
 from .._model.pipeline import AppSpec, Generated, Rendered
 from .._model.request import Request
@@ -22,6 +23,7 @@ def unchanged(spec: AppSpec) -> AppResult:
         parent=spec.parent,
         set=spec.set,
         location=spec.declared.location() if spec.declared else None,
+        namespace=Masker().text(application.destination_namespace(spec.manifest)),
         is_unchanged=True,
     )
 
@@ -35,10 +37,10 @@ def of_app(
 ) -> AppResult:
     """Decide whether an app is ok. `app` is its Application, if the lab has synced it."""
     spec, app = rendered.app, app or {}
-    findings, ignored, not_judged, is_clean = _weigh(statements, request)
+    findings, ignored, not_judged, is_clean = _weigh(spec.key, statements, request)
     if ignored and not findings:
         statements = [*statements, *lab_limits.cut_short(app)]
-        findings, ignored, not_judged, is_clean = _weigh(statements, request)
+        findings, ignored, not_judged, is_clean = _weigh(spec.key, statements, request)
     return AppResult(
         key=spec.key,
         cluster=Masker().text(spec.cluster),
@@ -46,6 +48,7 @@ def of_app(
         parent=spec.parent,
         set=spec.set,
         location=spec.declared.location() if spec.declared else None,
+        namespace=Masker().text(application.destination_namespace(spec.manifest)),
         sync=application.sync_status(app),
         health=application.health(app),
         phase=application.phase(app),
@@ -58,7 +61,7 @@ def of_app(
     )
 
 
-def of_set(generated: Generated, more: Sequence[Statement], request: Request) -> SetResult:
+def of_set(generated: Generated, found: Sequence[Statement], request: Request) -> SetResult:
     spec, masker = generated.spec, Masker(source.password for source in request.sources.logins)
     statements = [
         masker.statement(
@@ -66,9 +69,9 @@ def of_set(generated: Generated, more: Sequence[Statement], request: Request) ->
             if spec.declared and isinstance(statement, Finding)
             else statement
         )
-        for statement in [*generated.statements, *more]
+        for statement in found
     ]
-    findings, ignored, not_judged, is_clean = _weigh(statements, request)
+    findings, ignored, not_judged, is_clean = _weigh(spec.key, statements, request)
     return SetResult(
         key=spec.key,
         ok=is_clean,
@@ -82,13 +85,15 @@ def of_set(generated: Generated, more: Sequence[Statement], request: Request) ->
 
 
 def _weigh(
-    statements: Sequence[Statement], request: Request
+    key: AppKey, statements: Sequence[Statement], request: Request
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...], tuple[NotJudged, ...], bool]:
     """Return the findings, those that are ignored, what was not judged, and whether that is ok."""
-    findings, not_judged = findings_by_stage(statements), only(NotJudged, statements)
-    ignored = tuple(
-        finding for finding in findings if any(rule.covers(finding) for rule in request.ignored)
-    )
-    findings = tuple(finding for finding in findings if finding not in ignored)
+    not_judged = only(NotJudged, statements)
+    rules = {
+        finding: next((rule for rule in request.ignored if rule.covers(key, finding)), None)
+        for finding in findings_by_stage(statements)
+    }
+    findings = tuple(finding for finding, rule in rules.items() if not rule)
+    ignored = tuple(replace(f, accepted_by=str(rule)) for f, rule in rules.items() if rule)
     is_unsure = any(statement.is_whole or request.is_strict for statement in not_judged)
     return findings, ignored, not_judged, not (findings or is_unsure)

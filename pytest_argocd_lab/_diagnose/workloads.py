@@ -14,6 +14,7 @@ from .._util.files import last_lines
 from .known_errors import fix_for, with_fix
 
 NEEDS_ITS_OPERATOR = "its operator does not run in the lab, so its health is unknown"
+BEFORE_A_LOG = "\nThe end of its log:\n"
 _NEEDS_OTHER_NODES = re.compile(
     r"node affinity|anti-affinity|pod affinity|topology spread|free ports|Insufficient \S+/"
 )
@@ -136,5 +137,5 @@ def _is_about_nodes(failure: PodFailure) -> bool:
 
 
 def _text(failure: PodFailure) -> str:
-    log = f"\nThe end of its log:\n{last_lines(failure.log, 8)}" if failure.log.strip() else ""
+    log = f"{BEFORE_A_LOG}{last_lines(failure.log, 8)}" if failure.log.strip() else ""
     return f"{failure.reason}: {failure.message}{log}"

@@ -30,7 +30,11 @@ def compare(
 
     new, notices = find_with_settings(lab, repository, tree, request, can_skip, earlier)
     old, new = with_earlier(new)
-    if install_crds(lab, [old.inventory, new.inventory]) or old.offered_apis != new.offered_apis:
+    saw_other_apis = (old.offered_apis, old.snapshot_kinds) != (
+        new.offered_apis,
+        new.snapshot_kinds,
+    )
+    if install_crds(lab, [old.inventory, new.inventory]) or saw_other_apis:
         old, new = with_earlier(find_apps(lab, repository, tree, request, can_skip))
     wanted = below_a_change(old.inventory, new.inventory)  # for their secrets
     if may_lose_data(old.inventory.apps, new.inventory.apps):  # unless another app has it too

@@ -55,6 +55,8 @@ class Effect:
     before: str | None = None
     after: str | None = None
     since: str | None = None
+    is_mended: bool = False  # by the next sync
+    is_uncertain: bool = False  # it may come of something that only the lab lacks
 
 
 @dataclass(frozen=True)
@@ -83,11 +85,30 @@ class AppChange:
     not_judged: tuple[NotJudged, ...] = ()
     notes: tuple[Note, ...] = ()
     effects: tuple[Effect, ...] = ()
+    breaks: str | None = None  # how an upgrade breaks it
 
     @property
     def losses(self) -> tuple[Finding, ...]:
         """The findings that data is destroyed."""
         return tuple(finding for finding in self.findings if finding.stage == Stage.PRUNE)
+
+
+class Verdict(StrEnum):
+    SAFE = "safe"
+    AFTER_STEPS = "safe after these steps"
+    NOT_SAFE = "not safe"
+    UNKNOWN = "no answer"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether an upgrade is safe."""
+
+    before: str  # such as Argo CD 3.3.6
+    after: str
+    verdict: Verdict
+    steps: tuple[str, ...] = ()
+    unchanged: tuple[str, ...] = ()  # what was seen to stay the same in each compared app
 
 
 @dataclass(frozen=True)
@@ -100,6 +121,7 @@ class Comparison:
     notices: tuple[str, ...] = ()
     earlier_lab: Record | None = None  # of an upgrade
     announced: tuple[Announced, ...] = ()
+    answer: Answer | None = None
 
     @property
     def exit_status(self) -> int:

@@ -51,6 +51,7 @@ class Config:
     credentials: tuple[Object, ...] = ()  # names of variables, never values
     samples: Mapping[str, list[Object]] = field(default_factory=dict)  # by the name of a set
     apply: tuple[Path, ...] = ()
+    snapshot: Path | None = None
     ignore: tuple[str, ...] = ()
     strict: bool = False
     argocd_version: str | None = None

@@ -42,6 +42,10 @@ class Finding:
     fix: str  # empty where the lab knows none that is sure to be right
     field: FieldPath = ()  # in the resource or, with none, in the Application
     location: Location | None = None
+    # What is wrong, to compare with another commit. Without it, the message is compared.
+    facts: frozenset[str] = frozenset()
+    is_existing: bool = False  # the commit that the change starts from has it too
+    accepted_by: str = ""  # the ignore rule that covers it
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class NotJudged:
     resource: ResourceKey | None
     reason: str
     is_whole: bool = False  # it hides a whole app or set, which therefore is not ok
+    is_existing: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,9 @@
 from enum import StrEnum, unique
 
 _IGNORE_IT = "list it in ignoreDifferences with the sync option RespectIgnoreDifferences=true"
+_ACCEPT = (
+    "put the line `Argocd-Lab-Ignore: {}` into a commit message, or give that rule to --ignore."
+)
 
 
 @unique
@@ -33,6 +36,9 @@ class Fix(StrEnum):
     YAML = "Fix the YAML in the file that the message names."
     SAME_NAME = (
         "Rename one or, if they are alternatives, leave one out with `exclude` in argocd-lab.toml."
+    )
+    EXCLUDE = (
+        "If this file is only a template that people copy, add {} to `exclude` in argocd-lab.toml."
     )
 
     # ApplicationSets
@@ -96,6 +102,7 @@ class Fix(StrEnum):
     EARLIER = "Have {} applied no later than this: in the same phase and wave, or an earlier one."
     REQUESTS = "Lower the pod's requests."
     FIRST_CONSUMER = "Put the claim into the same wave as a pod that mounts it."
+    CLASS = "Name a class that the cluster has. If it has gained this one, take a new snapshot."
     UNMOUNT = "Remove the claim from the volumes of that pod too."
 
     # Drift
@@ -113,7 +120,7 @@ class Fix(StrEnum):
         "Check the path, directory.recurse and the conditions in templates. If it is meant to be "
         "empty, set syncPolicy.automated.allowEmpty."
     )
-    PUT_BACK = "Put it back, or accept its loss with --ignore prune:{}."
+    PUT_BACK = f"Put it back. To accept its loss, {_ACCEPT}"
     PROTECT_FIRST = "To keep it, give it the sync option Prune=false in a change of its own first."
     IGNORE_EXTRANEOUS = (
         "Before it leaves Git, give it the annotation argocd.argoproj.io/compare-options: "
@@ -123,11 +130,11 @@ class Fix(StrEnum):
     RETAIN_CLAIMS = "Set its persistentVolumeClaimRetentionPolicy to Retain first."
     REMOVE_FINALIZER = (
         "To keep them, remove the finalizer in a change of its own first. To accept their loss, "
-        "pass --ignore prune:{}."
+        f"{_ACCEPT}"
     )
     PRESERVE_RESOURCES = (
         "To keep them, set syncPolicy.preserveResourcesOnDeletion: true on the set {} in a change "
-        "of its own first. To accept their loss, pass --ignore prune:{}."
+        f"of its own first. To accept their loss, {_ACCEPT}"
     )
 
     # Settings that have no effect

@@ -20,6 +20,11 @@ def is_repo_name(name: object) -> bool:
     return isinstance(name, str) and bool(re.fullmatch(r"[A-Za-z0-9][\w.-]{0,99}", name, re.ASCII))
 
 
+def as_file_name(text: str) -> str:
+    """Return a name or a URL as one part of a path, such as prod.example.com-6443."""
+    return re.sub(r"[^\w.-]+", "-", text.rpartition("://")[2]).strip("-.")[:200] or "unnamed"
+
+
 def check_namespace(name: object) -> None:
     if not is_namespace(name):
         raise LabError(

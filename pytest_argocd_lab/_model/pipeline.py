@@ -36,6 +36,11 @@ class Skipped:
     location: Location
     reason: str
     may_hide_an_app: bool = True
+    is_existing: bool = False  # the change has not touched it, so it does not fail the change
+
+    @property
+    def fails_the_run(self) -> bool:
+        return self.may_hide_an_app and not self.is_existing
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Bootstrap:
 class Basis(IntEnum):
     """How the lab has learnt some of Argo CD's settings. A later one beats an earlier one."""
 
+    SNAPSHOT = auto()
     CHART_VALUES = auto()  # it read `configs.cm` and `configs.params`, and rendered nothing
     OVERLAY_FILES = auto()  # it read the files of an overlay that it could not render
     CONFIG_MAP = auto()

@@ -3,38 +3,15 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 
+from .cluster_snapshot import ClusterSnapshot
 from .config import Config, Login
 from .errors import LabError
-from .findings import Finding, Stage
+from .ignore_rules import IgnoreRule
 from .objects import Object
 from .pipeline import SettingsReading
 from .results import Shard
-
-
-@dataclass(frozen=True)
-class IgnoreRule:
-    """One --ignore STAGE[:RESOURCE]."""
-
-    stage: Stage
-    resource: str
-
-    @classmethod
-    def parse(cls, text: str) -> "IgnoreRule":
-        stage, _, resource = (part.strip().lower() for part in text.partition(":"))
-        if stage not in list(Stage):
-            raise LabError(
-                f"--ignore {text}: there is no stage {stage!r}. Choose from: {', '.join(Stage)}."
-            )
-        return cls(Stage(stage), resource)
-
-    def covers(self, finding: Finding) -> bool:
-        label = finding.resource.label.lower() if finding.resource else ""
-        names = (label, *label.split("/"))
-        pattern = self.resource or "*"
-        return finding.stage == self.stage and any(fnmatchcase(name, pattern) for name in names)
 
 
 def parse_shard(text: str) -> Shard:
@@ -63,10 +40,12 @@ class Request:
     sources: SourceOptions = field(default_factory=SourceOptions)
     config: Config = field(default_factory=Config)
     applied: tuple[Object, ...] = ()  # what production has already
-    named_settings: tuple[SettingsReading, ...] = ()  # those of --argocd-cm
+    snapshots: tuple[ClusterSnapshot, ...] = ()
+    named_settings: tuple[SettingsReading, ...] = ()  # those of --argocd-cm and of a snapshot
     ignored: tuple[IgnoreRule, ...] = ()
     patience: float = 60  # the seconds without a change after which a sync is given up
     is_strict: bool = False
     takes_all: bool = False  # every app, from the whole repo, whatever its files say
     settings_files: tuple[Path, ...] = ()  # a change in these can reach every app
     shard: Shard | None = None
+    notices: tuple[str, ...] = ()  # about the request itself

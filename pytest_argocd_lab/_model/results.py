@@ -18,6 +18,7 @@ class AppResult:
     parent: AppKey | None = None
     set: str | None = None
     location: Location | None = None
+    namespace: str = ""  # of its destination
     sync: str | None = None
     health: str | None = None
     phase: str | None = None
@@ -44,6 +45,9 @@ class SetResult:
     notes: tuple[Note, ...] = ()
 
 
+Result = AppResult | SetResult
+
+
 @dataclass(frozen=True)
 class Shard:
     index: int  # from 1
@@ -63,7 +67,7 @@ class Run:
 
     @property
     def ok(self) -> bool:
-        hides_an_app = any(skipped.may_hide_an_app for skipped in self.skipped)
+        hides_an_app = any(skipped.fails_the_run for skipped in self.skipped)
         return (
             all(app.ok for app in self.apps)
             and all(app_set.ok for app_set in self.sets)

@@ -22,6 +22,7 @@ def run_data(run: Run) -> Object:
 def _app_data(app: AppResult) -> Object:
     return {
         **identity_data(app),
+        "destination_namespace": app.namespace or None,
         "removed": app.is_removed,
         "unchanged": app.is_unchanged,
         "ok": app.ok,
@@ -38,6 +39,7 @@ def _set_data(app_set: SetResult) -> Object:
     return {
         "name": app_set.key.name,
         "namespace": app_set.key.namespace,
+        "instance": app_set.key.instance.folder or None,
         "file": app_set.location and app_set.location.file,
         "ok": app_set.ok,
         "generated": list(app_set.generated),

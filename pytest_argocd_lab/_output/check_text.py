@@ -1,170 +1,141 @@
-"""The results of a check for a terminal: the counts first, and what needs attention last."""
+"""The results of a check for people. In a terminal, what needs attention comes last."""
 
 import json
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
 
-from .._model.findings import Finding
-from .._model.pipeline import Rewrite
+from .._model.objects import Object
 from .._model.record import headline
-from .._model.results import AppResult, Run, SetResult
+from .._model.results import Result, Run
+from . import check_digest
+from .check_digest import Gap
 from .review import Entry, Outcome, Review, unread_files
-from .statements import distinct_names, finding_text, note_text, some
+from .statements import finding_lines, note_line, some, with_resource
 
 _FEW = 3  # up to this many apps, each shows its rewrites; from this many, one cause is a group
+_OUTCOMES = {"failed": Outcome.FAILED, "error": Outcome.UNKNOWN, "passed": Outcome.PASSED}
 
-Result = AppResult | SetResult
 
+def run_text(run: Run, review: Review) -> str:
+    def blocks(outcome: Outcome) -> str:
+        entries = (entry for entry in review.entries if entry.outcome == outcome)
+        texts = (f"{e.name}: {e.state}\n{textwrap.indent(e.details, '  ')}" for e in entries)
+        return "\n".join(text.rstrip() for text in texts)
 
-def run_text(run: Run) -> str:
-    results: list[Result] = [*run.sets, *_checked(run)]
-    names = _names(results)
-    entries = {
-        id(result): _entries(result, shows_rewrites=len(_checked(run)) <= _FEW)
-        for result in results
-    }
-    hit = defaultdict(list)
-    for member in results:
-        for entry in entries[id(member)]:
-            hit[entry].append(member)
-    shared = {
-        entry: own
-        for entry, own in hit.items()
-        if len(own) >= _FEW and not entry.startswith("rewrote")
-    }
-
-    def block(result: Result) -> str:
-        own = [entry for entry in entries[id(result)] if entry not in shared]
-        return _indented(f"{names[id(result)]}: {_verdict(result)}", own)
-
-    def groups(needs_attention: bool) -> list[str]:
-        return [
-            _indented(
-                f"{len(own)} {_noun(own)}: {some(names[id(result)] for result in own)}", [entry]
-            )
-            for entry, own in shared.items()
-            if all(not result.ok for result in own) == needs_attention
-        ]
-
+    left_out = (file for file in run.skipped if not file.may_hide_an_app)
     sections = [
-        "\n".join(_summary(run)),
-        "\n".join(
-            f"left out: {skipped.location}: {skipped.reason}"
-            for skipped in run.skipped
-            if not skipped.may_hide_an_app
-        ),
-        "\n".join(block(result) for result in results if result.ok),
-        *groups(needs_attention=False),
-        *groups(needs_attention=True),
-        *(
-            _indented(f"{skipped.location}: NOT CHECKED", [skipped.reason])
-            for skipped in run.skipped
-            if skipped.may_hide_an_app
-        ),
-        "\n".join(block(result) for result in results if not result.ok),
+        "\n".join(review.summary),
+        "\n".join(f"left out: {file.location}: {file.reason}" for file in left_out),
+        *map(blocks, (Outcome.PASSED, Outcome.UNKNOWN, Outcome.FAILED)),
     ]
     return "\n\n".join(filter(None, sections))
 
 
-def run_review(run: Run) -> Review:
-    results: list[Result] = sorted(
-        [*run.sets, *_checked(run)], key=lambda e: (e.ok, not e.findings)
+def run_review(run: Run, check: Object) -> Review:
+    """`check` is the run's JSON."""
+    results, shared_gaps = check_digest.results_of(check)
+    models: list[Result] = [*run.sets, *(app for app in run.apps if not app.is_unchanged)]
+    lines = [_lines(own, model, len(results)) for own, model in zip(results, models, strict=True)]
+    sharers = defaultdict(list)
+    for result, own in zip(results, lines, strict=True):
+        for line in (line for line in own if not line.startswith("rewrote")):
+            sharers[line].append(result)
+    shared = {line: own for line, own in sharers.items() if len(own) >= _FEW}
+    groups = [_group(own, line) for line, own in shared.items()]
+    for gap in shared_gaps:
+        members = [result for result in results if result["title"] in gap.apps]
+        groups.append(_group(members, _gap_text(gap), at_worst=Outcome.UNKNOWN))
+    entries, cases = [], []
+    for result, model, own in zip(results, models, lines, strict=True):
+        entry = Entry(result["title"], _state(result), _OUTCOMES[result["state"]])
+        gaps = [*map(_gap_text, result["gaps"]), *(line for line in own if line not in shared)]
+        entries.append(replace(entry, details="\n".join(gaps)))
+        gaps = [f"not judged: {with_resource(gap, gap['reason'])}" for gap in result["not_judged"]]
+        cases.append(replace(entry, details="\n".join([*gaps, *own]), findings=model.findings))
+    unread = unread_files(run.skipped)
+    ordered = (
+        tuple(sorted(own, key=lambda entry: [*_OUTCOMES.values()].index(entry.outcome)))
+        for own in ([*unread, *entries, *groups], [*unread, *cases])
     )
-    names = _names(results)
-    entries = [
-        Entry(
-            names[id(result)],
-            _verdict(result),
-            Outcome.PASSED if result.ok else Outcome.FAILED if result.findings else Outcome.UNKNOWN,
-            "\n".join(_entries(result, shows_rewrites=False)),
-            findings=result.findings,
-        )
-        for result in results
-    ]
-    return Review("check", tuple(_summary(run)), (*unread_files(run.skipped), *entries))
+    return Review("check", _summary(run, check), *ordered)
 
 
-def _checked(run: Run) -> list[AppResult]:
-    return [app for app in run.apps if not app.is_unchanged]
-
-
-def _summary(run: Run) -> list[str]:
-    counts = {
-        "with findings": sum(bool(app.findings) for app in run.apps),
-        "not judged": sum(not (app.ok or app.findings) for app in run.apps),
-    }
-    checked = _checked(run)
-    counts["unchanged and not synced"] = len(run.apps) - len(checked)
-    parts = [f"{sum(app.ok for app in checked)} of {len(checked)} ok"]
-    parts += [f"{count} {title}" for title, count in counts.items() if count]
-    if run.sets:
-        parts.append(f"{sum(app_set.ok for app_set in run.sets)} of {len(run.sets)} sets ok")
-    if unchecked := sum(skipped.may_hide_an_app for skipped in run.skipped):
-        parts.append(f"{unchecked} file{'s' * (unchecked > 1)} not checked")
-    lines = [f"{', '.join(parts)}, with {headline(vars(run.lab))}", *run.lab.notices, *run.notices]
+def _summary(run: Run, check: Object) -> tuple[str, ...]:
+    counts = ", ".join(count.text for count in check_digest.counts(check))
+    lines = [f"{counts}, with {headline(vars(run.lab))}", *run.lab.notices, *run.notices]
     if run.shard:
         lines.append(
             f"this is shard {run.shard.index} of {run.shard.count}; `argocd-lab report` gives the "
             "verdict of all"
         )
-    return lines + [f"simulated, not executed: {some(run.simulated)}"] * bool(run.simulated)
+    if run.simulated:
+        lines.append(f"simulated, not executed: {some(run.simulated)}")
+    return tuple(lines)
 
 
-def _names(results: list[Result]) -> dict[int, str]:
-    keys = [("set " * isinstance(result, SetResult), result.key) for result in results]
-    return dict(zip(map(id, results), distinct_names(keys), strict=True))
+def _group(results: list[Object], text: str, at_worst: Outcome = Outcome.FAILED) -> Entry:
+    noun = "sets" if all(result.get("is_a_set") for result in results) else "apps"
+    outcome = Outcome.PASSED
+    if at_worst == Outcome.FAILED and text.startswith("["):  # a new finding
+        outcome = Outcome.FAILED
+    elif at_worst == Outcome.UNKNOWN and any(own["state"] == "error" for own in results):
+        outcome = Outcome.UNKNOWN
+    return Entry(f"{len(results)} {noun}", some(own["title"] for own in results), outcome, text)
 
 
-def _verdict(result: Result) -> str:
-    word = "ok" if result.ok else "NOT OK" if result.findings else "NOT JUDGED"
-    if isinstance(result, SetResult):
-        return f"{word} (generates {some(result.generated) or 'nothing'})"
-    state = ", ".join(filter(None, [result.sync, result.health, result.phase]))
-    return f"{word} ({state or ('removed' if result.is_removed else 'not synced')})"
+def _state(result: Object) -> str:
+    word = {"passed": "ok", "failed": "NOT OK", "error": "NOT JUDGED"}[result["state"]]
+    if result["ok"] and any(
+        own["existing"] for own in (*result["findings"], *result["not_judged"])
+    ):
+        word = "nothing new"
+    if result.get("is_a_set"):
+        return f"{word} (generates {some(result['generated']) or 'nothing'})"
+    state = ", ".join(filter(None, [result["sync"], result["health"], result["phase"]]))
+    text = f"removed, {word}" if result["removed"] else f"{word} ({state or 'not synced'})"
+    return f"{text}  [{result['whereabouts']}]" if result["whereabouts"] else text
 
 
-def _entries(result: Result, shows_rewrites: bool) -> list[str]:
-    rewrites = result.rewrites if shows_rewrites and isinstance(result, AppResult) else ()
-    by_reason: dict[str, list[str]] = defaultdict(list)
-    for statement in result.not_judged:
-        by_reason[statement.reason] += [statement.resource.label] if statement.resource else []
-    entries = [
+def _gap_text(gap: Gap) -> str:
+    return f"not judged: {': '.join(filter(None, [gap.resources, gap.reason]))}"
+
+
+def _lines(result: Object, model: Result, among: int) -> list[str]:
+    """Return all that is said of an app or a set, but for what was not judged."""
+    manifests = getattr(model, "manifests", ())
+    labels = Counter(f"{obj['kind']}/{obj.get('metadata', {}).get('name')}" for obj in manifests)
+
+    def distinct(finding: Object) -> Object:
+        """Name the namespace too, where the app has other resources of that name."""
+        if labels[finding["resource"]] > 1 and finding["namespace"]:
+            return {**finding, "resource": f"{finding['resource']} in {finding['namespace']}"}
+        return finding
+
+    rewrites = result.get("rewrites", ()) if among <= _FEW else ()
+    findings = list(map(distinct, result["findings"]))
+    lines = [
         *(f"rewrote {_rewrite_text(rewrite)}" for rewrite in rewrites),
-        *(f"note: {note_text(note)}" for note in result.notes),
-        *(
-            f"not judged: {': '.join(filter(None, [some(own), reason]))}"
-            for reason, own in by_reason.items()
-        ),
-        *(f"ignored: [{item.stage}] {_label(item, result)}".rstrip() for item in result.ignored),
-        *(finding_text(finding, _label(finding, result)) for finding in result.findings),
+        *(f"note: {note_line(note)}" for note in result["notes"]),
+        *(_ignored_text(distinct(finding)) for finding in result["ignored"]),
+        *(f"existing: {finding_lines(finding)}" for finding in findings if finding["existing"]),
+        *(finding_lines(finding) for finding in findings if not finding["existing"]),
     ]
-    return list(dict.fromkeys(entries))
+    return list(dict.fromkeys(lines))
 
 
-def _noun(results: list[Result]) -> str:
-    return "sets" if all(isinstance(result, SetResult) for result in results) else "apps"
+def _ignored_text(finding: Object) -> str:
+    head = f"[{finding['stage']}] {finding['resource'] or ''}".rstrip()
+    return f"ignored: {head}, by {finding['accepted_by']}"
 
 
-def _indented(head: str, entries: list[str]) -> str:
-    return "\n".join([head, *(textwrap.indent(entry, "  ") for entry in entries)])
-
-
-def _label(finding: Finding, app: Result) -> str:
-    """Return the resource's name, with its namespace where the app has others of that name."""
-    if not (key := finding.resource):
-        return ""
-    manifests = app.manifests if isinstance(app, AppResult) else ()
-    names = [(obj["kind"], obj.get("metadata", {}).get("name")) for obj in manifests]
-    is_ambiguous = names.count((key.kind, key.name)) > 1 and key.namespace
-    return f"{key.label} in {key.namespace}" if is_ambiguous else key.label
-
-
-def _rewrite_text(rewrite: Rewrite) -> str:
-    if rewrite.after is None:
-        return f"{rewrite.field}: removed"
+def _rewrite_text(rewrite: Object) -> str:
+    if rewrite["to"] is None:
+        return f"{rewrite['field']}: removed"
     before, after = (
-        v if isinstance(v, str) else json.dumps(v) for v in (rewrite.before, rewrite.after)
+        value if isinstance(value, str) else json.dumps(value)
+        for value in (rewrite["from"], rewrite["to"])
     )
-    if rewrite.field.endswith("repoURL"):
+    if rewrite["field"].endswith("repoURL"):
         after = "the lab's copy"
-    return f"{rewrite.field}: {'' if rewrite.before is None else before + ' '}-> {after}"
+    return f"{rewrite['field']}: {'' if rewrite['from'] is None else before + ' '}-> {after}"

@@ -35,6 +35,14 @@ def diff_data(comparison: Comparison) -> Object:
             }
             for change in comparison.announced
         ]
+    if answer := comparison.answer:
+        data["answer"] = {
+            "from": answer.before,
+            "to": answer.after,
+            "verdict": answer.verdict,
+            "steps": list(answer.steps),
+            "unchanged": list(answer.unchanged),
+        }
     return data
 
 
@@ -43,6 +51,7 @@ def _app_data(app: AppChange) -> Object:
         **identity_data(app),
         "change": app.change,
         "compared": app.is_compared,
+        "breaks": app.breaks,
         "findings": list(map(finding_data, app.findings)),
         "not_judged": list(map(not_judged_data, app.not_judged)),
         "notes": list(map(note_data, app.notes)),

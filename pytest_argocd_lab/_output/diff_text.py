@@ -1,19 +1,19 @@
-"""The results of a diff or an upgrade for people. What destroys data stands first."""
+"""The results of a diff or an upgrade for people: the point first, and each change once."""
 
 import textwrap
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
-from .._model.comparison import Announced, AppChange, Change, Comparison, Effect, ResourceChange
+from .._model.comparison import Change, Comparison
+from .._model.objects import Object
 from .._model.record import headline
+from . import folding
+from .diff_digest import Digest, change_of, destroys_data, digest
 from .review import Entry, Outcome, Review, unread_files
-from .statements import distinct_names, finding_text, not_judged_text, note_text, some
-
-_GROUP = 3  # from this many apps, one effect is shown once
+from .statements import finding_lines, note_line, some, titles_of, with_resource
 
 
-def diff_text(comparison: Comparison) -> str:
-    review = diff_review(comparison)
+def diff_text(review: Review) -> str:
     blocks = ["\n".join(review.summary)]
     for entry in review.entries:
         if entry.outcome != Outcome.PASSED or entry.details:
@@ -22,29 +22,46 @@ def diff_text(comparison: Comparison) -> str:
     return "\n\n".join(blocks)
 
 
-def diff_review(comparison: Comparison) -> Review:
-    named = [("", app) for app in comparison.apps] + [
-        ("set ", app_set) for app_set in comparison.sets
+def diff_review(comparison: Comparison, results: Object) -> Review:
+    """`results` is the comparison's JSON."""
+    folded = digest(results)
+    effects = [
+        Entry(f"{len(own.apps)} apps", some(own.apps), Outcome.CHANGED, _effect_text(own.effect))
+        for own in folded.shared_effects
     ]
-    named.sort(key=lambda pair: _urgency(pair[1]))
-    names = distinct_names([(prefix, app.key) for prefix, app in named])
-    losing: list[Entry] = []
-    others: list[Entry] = []
-    hit = defaultdict(list)
-    for name, (_, app) in zip(names, named, strict=True):
-        for effect in app.effects:
-            hit[effect].append(name)
-    shared = {effect: own for effect, own in hit.items() if len(own) >= _GROUP}
-    for name, (_, app) in zip(names, named, strict=True):
-        app = replace(app, effects=tuple(effect for effect in app.effects if effect not in shared))
-        (losing if app.losses else others).append(_entry(name, app))
-    groups = [
-        Entry(f"{len(own)} apps", some(own), Outcome.FAILED, _effect_text(effect))
-        for effect, own in shared.items()
+    changes = [
+        Entry(own.title, "the same change", Outcome.CHANGED, own.resources, own.diff)
+        for own in folded.shared_changes
     ]
-    unread, announced = unread_files(comparison.skipped), map(_announced, comparison.announced)
-    command = "upgrade" if comparison.earlier_lab else "diff"
-    return Review(command, _summary(comparison), (*losing, *unread, *groups, *others, *announced))
+    others = [_entry(app) for app in folded.others if _has_something_of_its_own(app)]
+    unread = unread_files(comparison.skipped)
+    announced = list(map(_announced, results.get("announced", ())))
+    return Review(
+        "upgrade" if comparison.earlier_lab else "diff",
+        (*opening(results, folded), *_summary(comparison)),
+        (*map(_entry, folded.urgent), *unread, *others, *effects, *changes, *announced),
+        (*unread, *_cases(comparison, results), *announced),
+    )
+
+
+def opening(results: Object, folded: Digest) -> list[str]:
+    """Return the lines before the counts."""
+    lines = [f"{line.label}: {line.text}" for line in folded.highlights]
+    if not (answer := results.get("answer")):
+        return lines
+    broken = [f"  {app['title']} BREAKS: {app['breaks']}" for app in folded.urgent if app["breaks"]]
+    broken[8:] = [f"  and {len(broken) - 8} more"] if len(broken) > 8 else []
+    steps = [f"  {number}. {step}" for number, step in enumerate(answer["steps"], 1)]
+    if steps and not answer["verdict"].endswith("steps"):
+        steps.insert(0, "it also takes these steps:")
+    same = (
+        [f"seen to stay the same: {', '.join(answer['unchanged'])}"] if answer["unchanged"] else []
+    )
+    return [answer_line(answer), *broken, *steps, *same, *lines]
+
+
+def answer_line(answer: Object) -> str:
+    return f"{answer['from']} → {answer['to']}: {answer['verdict']}"
 
 
 def _summary(comparison: Comparison) -> tuple[str, ...]:
@@ -64,47 +81,54 @@ def _summary(comparison: Comparison) -> tuple[str, ...]:
     return (*lines, *comparison.lab.notices, *comparison.notices)
 
 
-def _urgency(app: AppChange) -> tuple[bool, bool, bool]:
-    return app.is_compared, app.change == Change.UNCHANGED, app.change != Change.REMOVED
+def _has_something_of_its_own(app: Object) -> bool:
+    parts = ("resources", "effects", "findings", "not_judged", "notes")
+    return not app["folded"] or any(app[part] for part in parts)
 
 
-def _entry(name: str, app: AppChange) -> Entry:
-    outcome = Outcome.PASSED if app.change == Change.UNCHANGED else Outcome.FAILED
-    words = [app.change, "DESTROYS DATA" * bool(app.losses), "NOT COMPARED" * (not app.is_compared)]
+def _cases(comparison: Comparison, results: Object) -> list[Entry]:
+    """Return each app with all of its changes, for programs that look at one app at a time."""
+    sets = [{**own, "is_a_set": True} for own in results["sets"]]
+    apps, changes = [*results["apps"], *sets], (*comparison.apps, *comparison.sets)
+    entries = []
+    for app, title, change in zip(apps, titles_of(apps), changes, strict=True):
+        resources = [
+            {
+                "title": f"{own['resource']}: {own['change']}{folding.cause_of(own)}",
+                "diff": "\n".join(own["diff"].split("\n")[2:]),
+            }
+            for own in app["resources"]
+        ]
+        entry = _entry({**app, "title": title, "resources": resources})
+        entries.append(replace(entry, findings=change.findings))
+    return entries
+
+
+def _entry(app: Object) -> Entry:
+    outcome = Outcome.PASSED if app["change"] == "unchanged" else Outcome.CHANGED
+    words = [change_of(app)]
+    if destroys_data(app) or app["breaks"]:
+        outcome = Outcome.FAILED
+        words = [f"BREAKS: {app['breaks']}"] if app["breaks"] else [*words, "DESTROYS DATA"]
+    if not app["compared"]:
+        outcome, words = Outcome.UNKNOWN, [*words, "NOT COMPARED"]
     details = [
-        *map(finding_text, app.findings),
-        *map(_effect_text, app.effects),
-        *(f"not judged: {not_judged_text(statement)}" for statement in app.not_judged),
-        *(f"note: {note_text(note)}" for note in app.notes),
+        *map(finding_lines, app["findings"]),
+        *map(_effect_text, app["effects"]),
+        *(f"not judged: {with_resource(gap, gap['reason'])}" for gap in app["not_judged"]),
+        *(f"note: {note_line(note)}" for note in app["notes"]),
     ]
-    return Entry(
-        name,
-        ", ".join(filter(None, words)),
-        outcome if app.is_compared else Outcome.UNKNOWN,
-        "\n".join(details),
-        "\n".join(map(_resource_text, app.resources)),
-        app.findings,
-    )
+    diffs = (f"=== {own['title']}\n{own['diff']}".strip("\n") for own in app["resources"])
+    state = ", ".join(filter(None, words))
+    return Entry(app["title"], state, outcome, "\n".join(details), "\n".join(diffs))
 
 
-def _resource_text(resource: ResourceChange) -> str:
-    key = resource.key
-    title = f"=== {key.label}{f' in {key.namespace}' * bool(key.namespace)}: {resource.change}"
-    cause = f" by {' and '.join(resource.caused_by)}" if resource.caused_by else ""
-    lines = resource.diff.split("\n")[2:]  # without its two file names
-    return "\n".join([title + cause + _since(resource.since), *lines])
+def _effect_text(effect: Object) -> str:
+    head = f"[{effect['topic']}] {effect['resource'] or ''}".strip()
+    return f"{head}{folding.cause_of(effect)}\n{textwrap.indent(effect['message'], '  ')}"
 
 
-def _effect_text(effect: Effect) -> str:
-    head = f"[{effect.topic}] {effect.resource.label if effect.resource else ''}".strip()
-    return f"{head}{_since(effect.since)}\n{textwrap.indent(effect.message, '  ')}"
-
-
-def _announced(change: Announced) -> Entry:
-    state = f"meets a change of {change.since} (read in upstream's notes, not run)"
-    details = f"{change.message}\nfix: {change.fix}"
-    return Entry(str(change.location or "the repo"), state, Outcome.FAILED, details)
-
-
-def _since(version: str | None) -> str:
-    return f" (since {version})" if version else ""
+def _announced(change: Object) -> Entry:
+    state = f"meets a change of {change['since']} (read in upstream's notes, not run)"
+    place = ":".join(str(change[key]) for key in ("file", "line") if change[key])
+    return Entry(place or "the repo", state, Outcome.CHANGED, change["message"])

@@ -12,13 +12,14 @@ from .terminal import printable
 def annotations(review: Review, repo: Path, workspace: Path) -> Iterator[str]:
     """Yield one for each finding. GitHub takes their files from the top of its workspace."""
     folder = repo.relative_to(workspace) if repo.is_relative_to(workspace) else Path()
-    for entry in review.entries:
+    for entry in review.cases:
         for finding in entry.findings:
             resource = finding.resource.label if finding.resource else ""
             title = f"{entry.name}: [{finding.stage}] {resource}".strip()
             message = finding.message + f"\nfix: {finding.fix}" * bool(finding.fix)
-            yield _command("error", title, message, finding.location, folder)
-        if entry.outcome == Outcome.UNKNOWN and not entry.findings:
+            level = "warning" if finding.is_existing else "error"
+            yield _command(level, title, message, finding.location, folder)
+        if entry.outcome == Outcome.UNKNOWN and all(own.is_existing for own in entry.findings):
             yield _command("error", f"{entry.name}: {entry.state}", entry.details, None, folder)
 
 

@@ -15,12 +15,13 @@ LIMIT = 60_000  # in bytes. GitHub takes 65,536 characters
 _OPEN = 3  # up to this many entries are shown unfolded
 _LEAST = 600  # the bytes of detail that an entry keeps, before later entries are cut whole
 _RESERVE = 300  # for the line that says what was cut
+_MARKS = {Outcome.FAILED: "🔴 ", Outcome.UNKNOWN: "🟠 ", Outcome.CHANGED: "", Outcome.PASSED: ""}
 
 
 def markdown(review: Review) -> str:
     head = [
         f"<!-- argocd-lab {review.command} -->",  # by which a job finds its own comment
-        f"### argocd-lab {review.command}",
+        f"### {_worst_mark(review)}argocd-lab {review.command}",
         _fenced(_cut(printable("\n".join(review.summary)), 4000)),
     ]
     entries = [
@@ -41,13 +42,18 @@ def markdown(review: Review) -> str:
     return "\n\n".join([*head, *blocks]) + "\n"
 
 
+def _worst_mark(review: Review) -> str:
+    outcomes = {entry.outcome for entry in review.entries}
+    return next((mark for outcome, mark in _MARKS.items() if outcome in outcomes), "")
+
+
 def _block(entry: Entry, allowance: int, is_open: bool) -> str:
-    title = f"{_span(entry.name)}: {_span(entry.state)}"
+    title = f"{_MARKS[entry.outcome]}{_span(entry.name)}: {_span(entry.state)}"
     parts = [_fenced(_cut(entry.details, allowance))] * bool(entry.details)
     parts += [_fenced(_cut(entry.diff, allowance), "diff")] * bool(entry.diff)
     if is_open or not parts:
         return "\n\n".join([title, *parts])
-    if entry.findings:  # these are never folded away
+    if entry.outcome == Outcome.FAILED and entry.details:  # findings are never folded away
         title, parts = f"{title}\n\n{parts[0]}", parts[1:]
     folded = ["<details><summary>details</summary>", *parts, "</details>"] * bool(parts)
     return "\n\n".join([title, *folded])

@@ -11,11 +11,15 @@ from markupsafe import Markup, escape
 
 from .._model.errors import LabError
 from .._model.objects import Object
+from . import check_digest, diff_digest, lesson_page, results_file
 from . import grid as grids
-from . import lesson_page, results_file
 from .app_text import step_title
 from .baseline import SinceBaseline
+from .diff_text import answer_line
 from .terminal import printable
+
+_MOST_STEPS = 60
+_TROUBLE = ("Failed", "Error", "SyncFailed")
 
 
 def write(results: list[Object], path: Path, since: SinceBaseline | None = None) -> Path:
@@ -32,8 +36,13 @@ def write(results: list[Object], path: Path, since: SinceBaseline | None = None)
         syncs=_syncs,
         observations=grids.observations,
         with_code=_with_code,
-        by_urgency=_by_urgency,
         tally=_tally,
+        counts=check_digest.counts,
+        check_results=check_digest.results_of,
+        digest=diff_digest.digest,
+        change=diff_digest.change_of,
+        destroys_data=diff_digest.destroys_data,
+        answer_line=answer_line,
     )
     try:
         html = environment.get_template("page.html").render(_content(results), baseline=since)
@@ -56,6 +65,7 @@ def _content(results: list[Object]) -> Object:
         (run, test, app) for run, test in tests for app in test["apps"] if app.get("timeline")
     ]
     return {
+        "title": _title(results, [test["outcome"] for _, test in tests]),
         "grid": grid,
         "checks": checks,
         "diffs": diffs,
@@ -84,11 +94,20 @@ def _content(results: list[Object]) -> Object:
     }
 
 
-def _by_urgency(changes: list[Object]) -> list[Object]:
-    def urgency(each: Object) -> tuple[bool, bool, bool]:
-        return not _destroys_data(each), each["compared"], each["change"] == "unchanged"
-
-    return sorted(changes, key=urgency)
+def _title(results: list[Object], outcomes: list[str]) -> str:
+    """Return what the page is about and its result, as in `Check of shop: 3 of 4 ok`."""
+    names = dict.fromkeys(run["repo"]["name"] for run in results if run.get("repo"))
+    subject = f" of {', '.join(names)}" if names else ""
+    if len(results) > 1 or "tests" in results[0]:
+        versions = ", ".join(dict.fromkeys(run["argocd_version"] for run in results))
+        counts = [f"{outcomes.count(word)} {word}" for word in sorted(set(outcomes))]
+        kind = "Tests" if all("tests" in run for run in results) else "Results"
+        return f"{kind}{subject} on Argo CD {versions}{': ' if counts else ''}{', '.join(counts)}"
+    if "from" not in (run := results[0]):
+        return f"Check{subject}: {check_digest.counts(run)[0].text}"
+    if "answer" in run:
+        return f"Upgrade{subject}, {answer_line(run['answer'])}"
+    return f"{'Upgrade' if 'upgraded_from' in run else 'Diff'}{subject} against {run['from']}"
 
 
 def _tally(diff: Object) -> list[tuple[str, str]]:
@@ -96,17 +115,14 @@ def _tally(diff: Object) -> list[tuple[str, str]]:
     every = [*diff["apps"], *diff["sets"]]
     unknown = [not run["compared"] for run in every] + [not e["ok"] for e in diff["skipped"]]
     counts = {
-        ("failed", "destroying data"): sum(map(_destroys_data, every)),
+        ("failed", "destroying data"): sum(map(diff_digest.destroys_data, every)),
+        ("failed", "broken"): sum(bool(app.get("breaks")) for app in every),
         ("error", "not compared"): sum(unknown),
         ("changed", "changed"): sum(run["change"] not in (None, "unchanged") for run in every),
         ("changed", "announced"): len(diff.get("announced", ())),
     }
     marks = [(state, f"{count} {text}") for (state, text), count in counts.items() if count]
     return marks or [("passed", "no change")]
-
-
-def _destroys_data(change: Object) -> bool:
-    return any(finding["stage"] == "prune" for finding in change["findings"])
 
 
 def _richness(steps: list[Object]) -> tuple[int, int]:
@@ -135,8 +151,24 @@ def _syncs(steps: list[Object]) -> list[Object]:
             }
             for step in own
         ]
-        operations.append({"number": number, "seconds": length, "bars": bars})
+        operations.append({"number": number, "seconds": length, "bars": _fewer(bars)})
     return operations
+
+
+def _fewer(bars: list[Object]) -> list[Object]:
+    """Return a long sync with a count in place of ordinary steps. Hooks and failures all stay."""
+    special = [bar["hook"] or bar["result"] in _TROUBLE or bar["end"] is None for bar in bars]
+    room = _MOST_STEPS - sum(special)
+    kept: list[Object] = []
+    for bar, is_special in zip(bars, special, strict=True):
+        room -= not is_special
+        if is_special or room >= 0:
+            kept.append(bar)
+        elif kept and "left_out" in kept[-1]:
+            kept[-1]["left_out"] += 1
+        else:
+            kept.append({"left_out": 1})
+    return kept
 
 
 def _with_code(text: str) -> Markup:

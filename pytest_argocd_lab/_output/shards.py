@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._model.record import headline
+from .check_digest import state_of
 
 
 def merged(results: list[Object]) -> list[Object]:
@@ -23,7 +24,8 @@ def verdict_text(check: Object) -> str:
     ]
     lines += [f"{e['file']}: NOT CHECKED\n  {e['reason']}" for e in check["skipped"] if not e["ok"]]
     for document in (run for run in checked if not run["ok"]):
-        lines.append(f"{document['name']}: {'NOT OK' if document['findings'] else 'NOT JUDGED'}")
+        word = "NOT OK" if state_of(document) == "failed" else "NOT JUDGED"
+        lines.append(f"{document['name']}: {word}")
         lines += [
             f"  [{finding['stage']}] {finding['message']}" for finding in document["findings"]
         ]

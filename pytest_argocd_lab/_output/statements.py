@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from .._model.comparison import AppChange, Effect
 from .._model.findings import Finding, Location, Note, NotJudged
-from .._model.keys import AppKey, ResourceKey
+from .._model.keys import ResourceKey
 from .._model.objects import Object
 from .._model.observed import Difference
 from .._model.pipeline import Skipped
@@ -20,11 +20,13 @@ def finding_data(finding: Finding) -> Object:
         **_resource(finding.resource),
         **own,
         **place(finding.location),
+        "existing": finding.is_existing,
+        **({"accepted_by": finding.accepted_by} if finding.accepted_by else {}),
     }
 
 
 def not_judged_data(item: NotJudged) -> Object:
-    return {**_resource(item.resource), "reason": item.reason}
+    return {**_resource(item.resource), "reason": item.reason, "existing": item.is_existing}
 
 
 def note_data(note: Note) -> Object:
@@ -32,7 +34,8 @@ def note_data(note: Note) -> Object:
 
 
 def skipped_data(file: Skipped) -> Object:
-    return {**place(file.location), "reason": file.reason, "ok": not file.may_hide_an_app}
+    own = {"reason": file.reason, "ok": not file.fails_the_run, "existing": file.is_existing}
+    return {**place(file.location), **own}
 
 
 def difference_data(difference: Difference) -> Object:
@@ -43,11 +46,14 @@ def place(location: Location | None) -> Object:
     return {"file": location and location.file, "line": location and location.line}
 
 
-def finding_text(finding: Finding, label: str | None = None) -> str:
-    """Return a finding on several lines. `label` replaces the name of its resource."""
-    label = label or (finding.resource.label if finding.resource else "")
-    head = [f"[{finding.stage}]", label, f"({finding.location})" if finding.location else ""]
-    body = finding.message + (f"\nfix: {finding.fix}" if finding.fix else "")
+def finding_text(finding: Finding) -> str:
+    return finding_lines(finding_data(finding))
+
+
+def finding_lines(finding: Object) -> str:
+    """Return the JSON of a finding as text."""
+    head = [f"[{finding['stage']}]", finding["resource"], _place_text(finding)]
+    body = finding["message"] + (f"\nfix: {finding['fix']}" if finding["fix"] else "")
     return f"{' '.join(filter(None, head))}\n{textwrap.indent(body, '  ')}"
 
 
@@ -55,9 +61,16 @@ def not_judged_text(item: NotJudged) -> str:
     return f"{item.resource.label}: {item.reason}" if item.resource else item.reason
 
 
-def note_text(note: Note) -> str:
-    text = f"{note.resource.label}: {note.message}" if note.resource else note.message
-    return f"{text} ({note.location})" if note.location else text
+def note_line(note: Object) -> str:
+    return f"{with_resource(note, note['message'])} {_place_text(note)}".rstrip()
+
+
+def with_resource(statement: Object, text: str) -> str:
+    return f"{statement['resource']}: {text}" if statement["resource"] else text
+
+
+def _place_text(statement: Object) -> str:
+    return f"({Location(statement['file'], statement['line'])})" if statement.get("file") else ""
 
 
 def _resource(key: ResourceKey | None) -> Object:
@@ -68,6 +81,7 @@ def identity_data(app: AppResult | AppChange) -> Object:
     return {
         "name": app.key.name,
         "namespace": app.key.namespace,
+        "instance": app.key.instance.folder or None,
         "cluster": app.cluster,
         "parent": app.parent and app.parent.name,
         "set": app.set,
@@ -80,17 +94,18 @@ def effect_data(effect: Effect) -> Object:
     return {"topic": effect.topic, **_resource(effect.resource), **own, "since": effect.since}
 
 
-def distinct_names(keys: Sequence[tuple[str, AppKey]]) -> list[str]:
-    """Return a name for each prefix and key, which is longer where two have the same."""
-    counts = Counter((prefix, key.name) for prefix, key in keys)
+def titles_of(apps: Sequence[Object]) -> list[str]:
+    """Return a name for the JSON of each app and set, which is longer where two have the same."""
+    names = [f"set {app['name']}" if app.get("is_a_set") else app["name"] for app in apps]
+    counts = Counter(names)
 
-    def name(prefix: str, key: AppKey) -> str:
-        if counts[prefix, key.name] == 1:
-            return key.name
-        folder = key.instance.folder
-        return f"{key.namespace}/{key.name}" + f" of {folder}" * bool(folder)
+    def title(app: Object, name: str) -> str:
+        if counts[name] == 1:
+            return name
+        folder = f" of {app['instance']}" if app.get("instance") else ""
+        return f"{name.removesuffix(app['name'])}{app.get('namespace')}/{app['name']}{folder}"
 
-    return [prefix + name(prefix, key) for prefix, key in keys]
+    return list(map(title, apps, names))
 
 
 def some(names: Iterable[str], shown: int = 8) -> str:

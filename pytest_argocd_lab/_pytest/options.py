@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -10,6 +10,11 @@ from .._model.lesson_list import LESSONS
 from .._model.settings import Settings
 from .._state.shared_options import OPTION_HELP, backend_name, make_settings
 
+if TYPE_CHECKING:
+    from .._api.repo_settings import RepoSettings
+
+_REPO_SETTINGS = pytest.StashKey["RepoSettings"]()
+_OF_ARGO_CD = ("argocd_version", "argocd_binary")
 _OPTIONS = {
     **OPTION_HELP,
     "--lab-keep": (None, "leave the lab running, with the objects of failed tests"),
@@ -73,13 +78,16 @@ def settings(config: pytest.Config) -> Settings:
         given = config.getoption(key, None)
         return None if given == "pytest-kind" else given  # its default name for a cluster
 
-    version, binary = _argocd_choice(config)
+    version, binary = argocd_choice(config)
+    of_the_repo = repo_settings(config).config
+    if not (version or binary or any(os.environ.get(_VARIABLES[key]) for key in _OF_ARGO_CD)):
+        version = of_the_repo.argocd_version
     return make_settings(
         value(config, "lab_backend"),
         version,
         value(config, "lab_timing"),
         binary=binary,
-        kubernetes=value(config, "kubernetes_version"),
+        kubernetes=value(config, "kubernetes_version") or of_the_repo.kubernetes_version,
         sandbox=not value(config, "lab_no_sandbox"),
         allowed_hosts=value(config, "lab_allow_host"),
         context=value(config, "lab_context"),
@@ -89,6 +97,22 @@ def settings(config: pytest.Config) -> Settings:
         kind_bin=of_pytest_kind("kind_bin"),
         kubectl_bin=of_pytest_kind("kind_kubectl_bin"),
     )
+
+
+def repo_root(config: pytest.Config) -> Path:
+    """Return pytest's rootdir, or the top of the repo around it if only that has the settings."""
+    folders = (config.rootpath, *config.rootpath.parents)
+    top = next((folder for folder in folders if (folder / ".git").exists()), config.rootpath)
+    with_settings = (own for own in (config.rootpath, top) if (own / "argocd-lab.toml").exists())
+    return next(with_settings, config.rootpath)
+
+
+def repo_settings(config: pytest.Config) -> "RepoSettings":
+    from .._api.repo_settings import RepoSettings
+
+    if _REPO_SETTINGS not in config.stash:
+        config.stash[_REPO_SETTINGS] = RepoSettings.read(repo_root(config))
+    return config.stash[_REPO_SETTINGS]
 
 
 def keeps_lab(config: pytest.Config) -> bool:
@@ -102,9 +126,9 @@ def backend(config: pytest.Config) -> str:
     return str(value(config, "lab_backend") or backend_name(None)).strip().lower()
 
 
-def _argocd_choice(config: pytest.Config) -> tuple[str | None, str | None]:
+def argocd_choice(config: pytest.Config) -> tuple[str | None, str | None]:
     """Return the version and the binary, both from the strongest place that names either."""
-    keys = ("argocd_version", "argocd_binary")
+    keys = _OF_ARGO_CD
     if any(config.getoption(key) for key in keys):
         version, binary = (config.getoption(key) for key in keys)
         return version, binary and str(path(config, "argocd_binary"))

@@ -35,6 +35,7 @@ class Run:
         self._config = config
         self._environment = dict(os.environ)  # before any test has patched it
         self._clock = Clock()
+        self.untimed = self._clock.stopped
         self._summary = Summary(config)
         self._connection: Connection | None = None
         self._from_controller: dict[str, Any] = getattr(config, "workerinput", {}).get(
@@ -55,16 +56,16 @@ class Run:
 
         item_report.check_needs(item, connection)
         argocd_cm = item_report.argocd_cm(item)
+        settings = options.repo_settings(self._config)
+        is_alone = bool(argocd_cm) or settings.describe_a_cluster
         with ExitStack() as stack:
             with self._clock.stopped():
-                stack.enter_context(
-                    exclusive_tests.turn(connection.folder, is_alone=bool(argocd_cm))
-                )
+                stack.enter_context(exclusive_tests.turn(connection.folder, is_alone=is_alone))
             workspace = Workspace(connection, self._config.rootpath)
             if argocd_cm:
                 exclusive_tests.change_argocd_cm(workspace, argocd_cm)
-            lab = item.stash[_LAB] = Lab(workspace)
-            with guarded_by(connection.folder.raise_if_down):
+            lab = item.stash[_LAB] = Lab(workspace, settings)
+            with guarded_by(connection.folder.raise_if_down), lab._production or nullcontext():
                 yield lab
             has_failed = item.stash.get(_HAS_FAILED, False)
             wanted = lab._is_kept or (has_failed and options.keeps_lab(self._config))

@@ -26,6 +26,7 @@ _KEYS = {
     "assume-crds": _TEXTS,
     "revisions": _TEXTS,
     "apply": _TEXTS,
+    "snapshot": _TEXT,
     "ignore": _TEXTS,
     "strict": _FLAG,
     "argocd-version": _TEXT,
@@ -65,6 +66,7 @@ def read_config(root: Path, named: Path | None, checkout: Path | None = None) ->
     return Config(
         paths=_inside(checkout, data.get("paths", []), file),
         apply=_inside(checkout, data.get("apply", []), file),
+        snapshot=_inside(checkout, [data["snapshot"]], file)[0] if "snapshot" in data else None,
         map=mapped_folders(root, data),
         clusters=tuple(Cluster(**table) for table in data.get("clusters", [])),
         samples=data.get("samples", {}),

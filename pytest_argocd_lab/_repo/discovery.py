@@ -24,7 +24,8 @@ from . import settings_files
 from .application_shapes import applications_among, shape_problem
 from .bootstraps import sort_out
 from .known_clusters import is_cluster_secret
-from .source_files import SUFFIXES, Files, documents_in, is_within
+from .placeholders import is_a_form, with_advice
+from .source_files import OWN_OUTPUT, SUFFIXES, Files, documents_in, is_within
 
 KINDS = ("Application", "ApplicationSet", "AppProject")
 _MAY_BE_ABOUT_ARGO_CD = re.compile(r"AppProject|secret-type")
@@ -48,7 +49,7 @@ def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> 
         own = _read(name, file, is_named=name in named) if file.name != "Kustomization" else []
         if name in named and (faults := [entry for entry in own if isinstance(entry, Skipped)]):
             raise LabError(f"{faults[0].location}: {faults[0].reason}")
-        found += own
+        found += map(_with_advice_on_forms, own)
     found += _absent_submodules(tree, paths, exclude)
     files = Files(tree)
     is_readable = (name.lower().endswith((*SUFFIXES, "kustomization")) for name in tree.files)
@@ -142,7 +143,8 @@ def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
         if not (is_named or _MAY_HOLD_AN_OBJECT.search(content)):
             return []
         origin = str(file) if is_named else name
-        parsed = documents_in(documents.decode(content, origin), origin)
+        text = documents.decode(content, origin)
+        parsed = documents_in(text, origin) if is_named or not text.startswith(OWN_OUTPUT) else []
     except LabError as error:
         if is_named:
             raise
@@ -159,6 +161,12 @@ def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
         elif isinstance(document.data, dict) and "kind" in document.data:
             found.append(declared)
     return found
+
+
+def _with_advice_on_forms(entry: Declared | Skipped) -> Declared | Skipped:
+    if isinstance(entry, Skipped) and entry.may_hide_an_app and is_a_form(entry.location.file):
+        return replace(entry, reason=with_advice(entry.reason, entry.location.file))
+    return entry
 
 
 def _why_no_application(data: Any) -> str | None:
@@ -231,7 +239,8 @@ def objects_in_files_with(
     """Yield the objects of each file in the whole repo that has these words and is no template."""
     for name in tree.files:
         is_manifest = name.lower().endswith(SUFFIXES) and not _is_excluded(name, exclude)
-        if is_manifest and words.search(text := files.text(name)):
+        text = files.text(name) if is_manifest else ""
+        if words.search(text) and not text.startswith(OWN_OUTPUT):
             yield from files.objects(name) if "{{ ." not in text or "templates/" not in name else ()
 
 

@@ -9,18 +9,25 @@ from .._model.keys import ResourceKey
 from .._model.objects import CRD, Object, dig, qualified_kind
 from .._model.pipeline import Tree
 from .._model.urls import address
+from .placeholders import is_a_form
 from .repository import Repository
+from .source_files import Files
 
 _TEMPLATE = """\
 # The settings of `argocd-lab check`. A flag beats this file, and paths start at the repo's root.
 
 # Where to look for Applications and sets. Without this, the whole repo.
 # paths = {paths}
-# exclude = ["examples/**"]
+
+# Files that no app deploys, such as templates that people copy.
+# exclude = {forms}
 
 # The versions that production runs.
 # argocd-version = "3.4.3"
 # kubernetes-version = "1.34"
+
+# What production has and the repo lacks, as `argocd-lab snapshot --out snapshot` writes it.
+# snapshot = "snapshot"
 
 # CRDs that production has and that no app here installs: a group, or Kind.group.
 # assume-crds = {groups}
@@ -50,7 +57,8 @@ def first_config(tree: Tree, repository: Repository) -> str:
         *(declared for bootstrap in tree.bootstraps for declared in bootstrap.raw),
     ]
     objects = [one.manifest for one in declared]
-    files = [one.file for one in declared if is_app_or_set(one.manifest)]
+    forms = _forms(tree)
+    files = [one.file for one in declared if is_app_or_set(one.manifest) and one.file not in forms]
     sets = [obj for obj in objects if application.is_argo(obj, "ApplicationSet")]
     specs = [
         dig(obj, "spec", default={}) for obj in objects if application.is_argo(obj, "Application")
@@ -77,6 +85,7 @@ def first_config(tree: Tree, repository: Repository) -> str:
             name.partition("/")[0]
             for name in [*files, *(bootstrap.file for bootstrap in tree.bootstraps)]
         ),
+        forms=_list(forms or ["examples/**"]),
         groups=_list(_groups_without_crd(objects)),
         revisions=_list(revision for revision in revisions if repository.branch_ref(revision)),
         map="".join(
@@ -91,6 +100,24 @@ def first_config(tree: Tree, repository: Repository) -> str:
             for name in dict.fromkeys(calling)
         ),
     )
+
+
+def _forms(tree: Tree) -> set[str]:
+    """Return the files that look like templates for people, and that none of the apps reads."""
+    apps = [one for one in tree.objects if is_app_or_set(one.manifest)]
+    forms = {one.file for one in apps if is_a_form(one.file, one.manifest)}
+    unread = (file.location.file for file in tree.skipped if file.may_hide_an_app)
+    real = [one.manifest for one in apps if one.file not in forms]
+    sources = [
+        source
+        for app in real
+        if application.is_argo(app, "Application")
+        for source in application.sources_of(app)
+        if "path" in source
+    ]
+    files = Files(tree)
+    deployed = {name for source in sources for name in files.manifest_files(source)}
+    return {*forms, *filter(is_a_form, unread)} - deployed if real else set()
 
 
 def _calls_out(app_set: Object) -> bool:

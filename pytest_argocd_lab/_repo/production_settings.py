@@ -70,6 +70,11 @@ def read_named(path: Path) -> SettingsReading:
     return SettingsReading(str(path), Basis.FLAG, in_config_maps(objects))
 
 
+def deciding(name: str, data: Mapping[str, str]) -> dict[str, str]:
+    """Return those keys of argocd-cm or argocd-cmd-params-cm that the lab applies."""
+    return {key: value for key, value in data.items() if _DECIDING[name].match(key)}
+
+
 def is_argocd_cm(obj: Object) -> bool:
     return obj.get("kind") == "ConfigMap" and dig(obj, "metadata", "name") == ARGOCD_CM
 
@@ -97,16 +102,16 @@ def _of_config_map(
         reading
         for reading in readings
         # Another chart's values may have such keys too.
-        if reading.basis != Basis.CHART_VALUES or _deciding(name, reading.data.get(name, {}))
+        if reading.basis != Basis.CHART_VALUES or deciding(name, reading.data.get(name, {}))
     ]
     sayers: dict[str, list[SettingsReading]] = defaultdict(list)
     for reading in sorted(readings, key=lambda reading: -reading.basis):
-        for key in _deciding(name, reading.data.get(name, {})):
+        for key in deciding(name, reading.data.get(name, {})):
             if not sayers[key] or sayers[key][0].basis == reading.basis:
                 sayers[key].append(reading)
     values = {key: {r.data[name][key].strip() for r in own} for key, own in sayers.items()}
     used = [reading for own in sayers.values() for reading in own if reading.basis != Basis.FLAG]
-    if files := sorted({reading.file for reading in used}):
+    if files := sorted({reading.file for reading in used if reading.basis != Basis.SNAPSHOT}):
         remarks.append(f"{name} is the repo's own: {_some(files)}")
     remarks += [_UNRENDERED[r.basis].format(file=r.file) for r in used if r.basis in _UNRENDERED]
     if disputed := sorted(key for key in values if len(values[key]) > 1):
@@ -121,10 +126,6 @@ def _of_config_map(
 
 def _flagged(name: str, readings: Sequence[SettingsReading]) -> list[SettingsReading]:
     return [reading for reading in readings if reading.basis == Basis.FLAG and name in reading.data]
-
-
-def _deciding(name: str, data: Mapping[str, str]) -> list[str]:
-    return [key for key in data if _DECIDING[name].match(key)]
 
 
 def _some(names: Iterable[str]) -> str:

@@ -46,16 +46,26 @@ class Inputs:
         is_work_tree: Callable[[Object], bool],
         can_tell: bool,
         own_addresses: Collection[str] = (),
+        takes_all: bool = False,
     ) -> None:
-        """Without `can_tell`, every answer is the one that is always safe."""
+        """Without `can_tell`, every answer is the one that is always safe.
+
+        With `takes_all` that holds too, but for `files_read`.
+        """
         self._tree, self._files, self._is_work_tree = tree, files, is_work_tree
-        self._can_tell = can_tell
+        self._can_tell, self._takes_all = can_tell, takes_all
         self._own_names = [address.partition("/")[2] for address in own_addresses]
         self._of_spec = cache(self._find)
         self._text = cache(self._read)
         self._has = cache(lambda name, pattern: bool(pattern.search(self._text(name))))
 
     def of(self, app: Object) -> AppInputs:
+        return AppInputs() if self._takes_all else self._of(app)
+
+    def files_read(self, app: Object) -> frozenset[str] | None:
+        return self._of(app).files
+
+    def _of(self, app: Object) -> AppInputs:
         with suppress(TypeError, AttributeError):  # its render says what is wrong with its shape
             return self._of_spec(_spec_text(app)) if self._can_tell else AppInputs()
         return AppInputs()

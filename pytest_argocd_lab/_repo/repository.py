@@ -99,6 +99,12 @@ class Repository:
         files = tuple(self._unpack(self.root, base.sha, target))
         return Tree(target, files, title=base.title, absent_submodules=self.absent_submodules)
 
+    def messages_since(self, base: Base) -> list[tuple[str, str]]:
+        """Return the short SHA and the message of each commit of a change, oldest first."""
+        heads = filter(None, map(self.resolve, ("HEAD", "MERGE_HEAD")))
+        log = self._ask("rev-list", "--reverse", "--format=%h %B%x00", *heads, f"^{base.sha}", "--")
+        return re.findall(r"(?s)commit \w+\n(\w+) (.*?)\0", log)
+
     def reviewed_text(self, name: str, target: str | None) -> str | None:
         """Return a file as `target` or the default branch has it, where a change cannot edit it."""
         refs = (

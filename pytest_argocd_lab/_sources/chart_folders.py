@@ -24,7 +24,7 @@ _NOT_FOUND = refusal(404, "not found")
 
 
 @dataclass(frozen=True)
-class _Chart:
+class LocalChart:
     path: Path  # its folder, or its package
     name: str
     version: str
@@ -45,7 +45,7 @@ class _Chart:
 class ChartFolder:
     def __init__(self, lab: CommandLab, folder: Path, temporary: Path) -> None:
         self._lab, self._folder, self._temporary = lab, folder.resolve(), temporary
-        self._packages: dict[_Chart, bytes] = {}
+        self._packages: dict[LocalChart, bytes] = {}
         self._packing = threading.Lock()
 
     def as_helm_repository(self, path: str) -> Response:
@@ -80,25 +80,17 @@ class ChartFolder:
                 )
         return _NOT_FOUND
 
-    def _charts(self, below: str) -> Iterator[_Chart]:
-        """Yield the charts of a folder: itself, its packages, and those in it and in `charts`."""
-        folder = self._folder / below
-        is_a_chart = (folder / "Chart.yaml").is_file()
-        inner = [] if is_a_chart else [*folder.glob("*/"), *folder.glob("charts/*/")]
-        for path in sorted([folder, *inner, *folder.glob("*.tgz")]):
-            if path.resolve().is_relative_to(self._folder):
-                with suppress(LabError, OSError, KeyError, tarfile.TarError):  # it is no chart
-                    metadata = documents.first_map(_chart_yaml(path), "Chart.yaml")
-                    yield _Chart(path, str(metadata["name"]), str(metadata["version"]))
+    def _charts(self, below: str) -> Iterator[LocalChart]:
+        return charts_in(self._folder, below)
 
-    def _package(self, chart: _Chart) -> bytes:
+    def _package(self, chart: LocalChart) -> bytes:
         with self._packing:
             if chart not in self._packages:
                 is_packed = chart.path.is_file()
                 self._packages[chart] = chart.path.read_bytes() if is_packed else self._pack(chart)
             return self._packages[chart]
 
-    def _pack(self, chart: _Chart) -> bytes:
+    def _pack(self, chart: LocalChart) -> bytes:
         with tempfile.TemporaryDirectory(dir=self._temporary) as scratch:
             helm = SandboxedHelm(self._lab.connection, Path(scratch), Path(scratch), [self._folder])
             try:
@@ -108,6 +100,18 @@ class ChartFolder:
                     f"Cannot serve the chart {chart.name} from {self._folder}: {error}"
                 ) from None
             return next(Path(scratch).glob("*.tgz")).read_bytes()
+
+
+def charts_in(top: Path, below: str) -> Iterator[LocalChart]:
+    """Yield the charts of a folder: itself, its packages, and those in it and in `charts`."""
+    folder = top / below
+    is_a_chart = (folder / "Chart.yaml").is_file()
+    inner = [] if is_a_chart else [*folder.glob("*/"), *folder.glob("charts/*/")]
+    for path in sorted([folder, *inner, *folder.glob("*.tgz")]):
+        if path.resolve().is_relative_to(top):
+            with suppress(LabError, OSError, KeyError, tarfile.TarError):  # it is no chart
+                metadata = documents.first_map(_chart_yaml(path), "Chart.yaml")
+                yield LocalChart(path, str(metadata["name"]), str(metadata["version"]))
 
 
 def _chart_yaml(path: Path) -> bytes:

@@ -1,29 +1,32 @@
 """The step that makes the lab's cluster stand for one destination, and syncs apps to it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .._apps import assumed_crds
+from .._apps import assumed_crds, snapshot_objects
 from .._apps.app_dependencies import AppDependencies
 from .._apps.assumed_crds import AssumedCrds, AssumedKind
 from .._apps.finding_apps import FoundApps
 from .._backends import volumes
 from .._backends.argocd_settings import IN_CLUSTER_ENABLED
 from .._client.command_lab import CommandLab
+from .._diagnose.absent_objects import Present
 from .._model import application
 from .._model.application import IN_CLUSTER
+from .._model.cluster_snapshot import OWNER, ClusterSnapshot, lists_all, projects_in, snapshot_of
 from .._model.config import Cluster
 from .._model.findings import NotJudged, Statement, only
 from .._model.keys import AppKey, Instance, ResourceKey
-from .._model.objects import CLAIM, CRD, Object, dig, qualified_kind
+from .._model.objects import CLAIM, CRD, PROJECT, Object, dig, qualified_kind
 from .._model.pipeline import AppSpec, Rendered
 from .._model.request import Request
+from .._model.version import Version
 from .._repo import app_projects
 from .._sources import rewrite
 from .._sources.serving import Sources
 from .._util.masking import Masker
-from . import order, projects
+from . import from_snapshot, order, presence, projects
 from .change import Change
 from .submitted import Synced
 from .syncing import Plan, sync
@@ -47,6 +50,8 @@ class StandIn:
     cluster: Cluster  # as far as the lab knows it. The name is empty if it is unknown
     assumed: AssumedCrds
     assumed_kinds: Mapping[str, AssumedKind]  # those for which the lab has made a CRD
+    snapshot: ClusterSnapshot | None = None  # of the destination, less what the apps bring
+    present: Present | None = None  # with a snapshot
 
 
 @dataclass(frozen=True)
@@ -81,11 +86,41 @@ def set_up(lab: CommandLab, batch: Batch, earlier: Batch | None, request: Reques
         url = rewrite.cluster_url(cluster.url)
         lab.register(Cluster(cluster.name or url, url), is_a_destination=url != IN_CLUSTER)
     assumed = AssumedCrds(request.config.assume_crds, _may_bring_crds(batch))
-    given = _projects(batch, request).values()
+    given, snapshot = _projects(batch, request).values(), snapshot_for(apps[0].app, request)
+    if request.snapshots:
+        from_snapshot.install_crds(lab, snapshot, apps, batch.found.snapshot_kinds)
     kinds = assumed_crds.install_for_sync(lab, apps, assumed, given, batch.found.offered_apis)
+    present = None
+    if snapshot:
+        snapshot = snapshot_objects.not_from_the_repo(snapshot, apps)
+        from_snapshot.install_objects(lab, snapshot, apps, request.applied)
+        neighbours = [r for r in batch.found.apps if _destination(r.app) == batch.destination]
+        present = presence.present(snapshot, neighbours, request.applied)
     if earlier:
         _let_claims_grow(lab, earlier, batch)
-    return StandIn(cluster, assumed, kinds)
+    return StandIn(cluster, assumed, kinds, snapshot, present)
+
+
+def snapshot_for(app: AppSpec, request: Request) -> ClusterSnapshot | None:
+    cluster = _cluster_of(app)
+    return snapshot_of(request.snapshots, cluster.name, cluster.server)
+
+
+def about_snapshots(lab: CommandLab, found: FoundApps, request: Request) -> Iterator[str]:
+    """Yield what the user should know of the snapshots that apps go to, and of the others."""
+    used = [snapshot_for(app, request) for app in found.inventory.specs.values()]
+    running = Version(lab.connection.record.tools.get("Kubernetes", "0.0")).line
+    for own in request.snapshots:
+        if not any(other is own for other in used):
+            yield (
+                f"no app goes to the cluster of the snapshot {own.name}; `argocd-lab snapshot "
+                "--cluster NAME` gives it the name that your apps use"
+            )
+            continue
+        lacks = f", which could not read {', '.join(own.unread)}" if own.unread else ""
+        yield f"the lab started from the snapshot of {own.name}{lacks}"
+        if own.kubernetes_version != running:
+            yield f"{own.name} runs Kubernetes {own.kubernetes_version}, and the lab ran {running}"
 
 
 def sync_batch(
@@ -99,7 +134,8 @@ def sync_batch(
     found, (_, cluster) = batch.found, batch.destination
     given = _projects(batch, request)
     apps = [rendered for rendered in batch.apps if rendered.submitted]
-    installed = projects.install(lab, apps, given, stand_in.cluster)
+    knows_all = lists_all(request.snapshots, PROJECT)
+    installed = projects.install(lab, apps, given, stand_in.cluster, knows_all)
     statements = {
         rendered.app.key: [
             *installed.statements.get(rendered.app.key, ()),
@@ -130,9 +166,13 @@ def _rounds(apps: Sequence[Rendered], dependencies: AppDependencies) -> list[lis
 def _projects(batch: Batch, request: Request) -> dict[str, Object]:
     found, (instance, _) = batch.found, batch.destination
     of_instance = [rendered for rendered in found.apps if rendered.app.key.instance == instance]
-    return app_projects.projects_of(
+    declared = app_projects.projects_of(
         instance, of_instance, found.tree, request.applied, found.inventory.objects
     )
+    # An app that manages a project in production decides whether it stays.
+    managers = {rendered.app.key.name for rendered in of_instance if rendered.manifests is not None}
+    others = (obj for obj in projects_in(request.snapshots) if obj.get(OWNER) not in managers)
+    return {obj["metadata"]["name"]: obj for obj in others} | declared
 
 
 def _let_claims_grow(lab: CommandLab, earlier: Batch, batch: Batch) -> None:

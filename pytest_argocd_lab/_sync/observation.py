@@ -18,7 +18,7 @@ from .._client.handle import Handle
 from .._client.known_secrets import masker_for
 from .._client.observe import observe
 from .._client.timeline import timeline
-from .._diagnose import lab_limits
+from .._diagnose import absent_objects, lab_limits
 from .._diagnose.conditions import NO_CRD
 from .._diagnose.diagnose import diagnose
 from .._git.snapshot import Snapshot
@@ -34,6 +34,7 @@ from .._render import renderer, uncached
 from .._render.preview import rendered as render_with_the_cli
 from .._util.masking import Masker
 from . import probes
+from .deprecations import Deprecations
 from .destination import StandIn, SyncedBatch
 from .submitted import Synced, remove
 
@@ -58,7 +59,8 @@ def observe_all(
 ) -> list[Observation]:
     """Observe these apps of a batch. `known` has what was found of each before its sync."""
     lab, found = synced.sources.lab, synced.batch.found
-    logins, webhooks = synced.sources.options.as_secrets, _webhooks_passed_over(lab)
+    logins, webhooks = synced.sources.options.as_secrets, _webhooks_passed_over(lab, stand_in)
+    deprecations = Deprecations(lab.connection.kube, apps)
 
     def of_the_sync(rendered: Rendered) -> Observation:
         key, served = rendered.app.key, rendered.source_map.values()
@@ -73,7 +75,8 @@ def observe_all(
         lab.connection.folder.refuse_full_disk(*(e["message"] for e in application.errors(app)))
         also = [*logins, *(rendered.manifests or ())]
         masker = masker_for(lab.workspace, app, also=also, served=served)
-        statements += own.statements
+        statements += [*own.statements, *deprecations.notes(rendered)]
+        statements += absent_objects.about(rendered, stand_in.present) if stand_in.present else ()
         seen = _of_the_sync(own, app, masker, webhooks, _of_its_set(rendered, found.apps))
         statements += _not_yet_said(seen, known[key])
         statements = list(_with_assumed_crds(statements, rendered, stand_in))
@@ -230,11 +233,12 @@ def _of_the_sync(
     ]
 
 
-def _webhooks_passed_over(lab: CommandLab) -> list[Object]:
-    if lab.connection.record.backend != "embedded":
-        return []  # a real cluster calls them
+def _webhooks_passed_over(lab: CommandLab, stand_in: StandIn) -> list[Object]:
     kinds = [f"{word}WebhookConfiguration.admissionregistration.k8s.io" for word in _WEBHOOKS]
-    return [obj for kind in kinds for obj in lab.connection.kube.list(kind)]
+    in_production = stand_in.snapshot.of_kind(*kinds) if stand_in.snapshot else []
+    if lab.connection.record.backend != "embedded":
+        return in_production  # a real cluster calls those of the apps
+    return [*in_production, *(obj for kind in kinds for obj in lab.connection.kube.list(kind))]
 
 
 def _plurals(handle: Handle, observed: Observed) -> dict[str, str]:

@@ -38,6 +38,10 @@ def put_in_force(kube: Kube, apps: Sequence[Synced], patience: float) -> None:
 
     for select in (declared, to_be_created, lambda member: _pending(member, POLICIES)):
         _sync_in_turns(apps, select, patience)
+    await_effect(kube)
+
+
+def await_effect(kube: Kube) -> None:
     _await_quotas(kube)
     _await_admission_policies(kube)
 

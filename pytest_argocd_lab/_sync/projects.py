@@ -26,9 +26,16 @@ class InstalledProjects:
 
 
 def install(
-    lab: CommandLab, apps: Sequence[Rendered], given: Mapping[str, Object], cluster: Cluster
+    lab: CommandLab,
+    apps: Sequence[Rendered],
+    given: Mapping[str, Object],
+    cluster: Cluster,
+    knows_all: bool,
 ) -> InstalledProjects:
-    """Install the projects of one cluster's apps. One that was not `given` permits everything."""
+    """Install the projects of one cluster's apps. One that was not `given` permits everything.
+
+    With a snapshot, the lab `knows_all` projects.
+    """
     names = {rendered.app.project for rendered in apps}
     if "globalProjects" in lab.settings.argocd_cm:
         names |= given.keys()
@@ -54,7 +61,7 @@ def install(
         elif app.project in given:
             yield from _not_judged(app, specs[app.project], cluster)
         else:
-            yield from _about_absent_project(app, given.keys() - {"default"})
+            yield from _about_absent_project(app, given.keys() - {"default"}, knows_all)
         if not (app.key.is_in_the_control_plane or APP_NAMESPACES in lab.settings.argocd_params):
             yield NotJudged(
                 None,
@@ -121,13 +128,20 @@ def _not_judged(app: AppSpec, spec: Object, cluster: Cluster) -> Iterator[NotJud
         )
 
 
-def _about_absent_project(app: AppSpec, declared: Collection[str]) -> Iterator[Statement]:
+def _about_absent_project(
+    app: AppSpec, declared: Collection[str], knows_all: bool
+) -> Iterator[Statement]:
     project = argo_key("AppProject", app.project)
-    if app.project != "default" and declared:
-        message = (
-            f"The repo has no project {app.project}. It declares {', '.join(sorted(declared)[:8])}."
-        )
-        yield Finding(Stage.PERMISSION, None, message, Fix.ADD_PROJECT, ("spec", "project"))
+    if app.project != "default" and (declared or knows_all):
+        names = ", ".join(sorted(declared)[:8])
+        message = f"The repo has no project {app.project}. It declares {names}."
+        if knows_all:
+            message = (
+                f"Neither the repo nor the snapshot has the project {app.project}. They have "
+                f"{names or 'only default'}."
+            )
+        field, facts = ("spec", "project"), frozenset([f"no project {app.project}"])
+        yield Finding(Stage.PERMISSION, None, message, Fix.ADD_PROJECT, field, facts=facts)
     elif app.project != "default":
         yield NotJudged(
             project, "it was not given, so the lab permits everything; add its file to the command"

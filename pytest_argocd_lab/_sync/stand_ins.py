@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from .._apps.operators import Promise, promises
+from .._apps.operators import MADE_UP_VALUE, Promise, promises
 from .._model import application, pods
 from .._model.findings import NotJudged
 from .._model.keys import AppKey, ResourceKey
@@ -17,7 +17,6 @@ from .._util.kube import ApiError, Kube
 from .submitted import Synced
 
 _LABEL = "argocd-lab/stand-in"
-_VALUE = "a1b2c3d4e5f60718"  # a Secret's data is masked wherever it shows, so it is no word
 _RETRY_SECONDS = 0.3
 
 
@@ -68,7 +67,11 @@ class StandIns:
         if is_anothers:
             self._on_anothers.add(promise)
         if not (promise.is_a_guess and is_anothers):
-            value = b64encode(_VALUE.encode()).decode() if target.kind == "Secret" else _VALUE
+            value = (
+                b64encode(MADE_UP_VALUE.encode()).decode()
+                if target.kind == "Secret"
+                else MADE_UP_VALUE
+            )
             data = dict.fromkeys(promise.keys, value)
             obj = manifest("v1", target.kind, target.name, target.namespace, data=data)
             obj["metadata"]["labels"] = {} if is_anothers else {_LABEL: "true"}

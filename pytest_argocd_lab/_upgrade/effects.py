@@ -16,6 +16,7 @@ from .._util import pointers
 from .app_snapshots import Snapshot
 from .overridden_health import Healths, changes_of_true_health
 
+REPLACED = "replaced"
 _ROLLS_OUT = ("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps")
 
 
@@ -50,7 +51,7 @@ def _statuses(seen: UpgradeSnapshots) -> Iterator[Effect]:
             continue
         after = new if upgraded == old else upgraded
         message = f"It goes from {old} to {after}{_when(old, upgraded, new)}."
-        yield Effect(topic, None, message, old, after)
+        yield Effect(topic, None, message, old, after, is_mended=new == old)
     old, new = application.phase(seen.old.app), application.phase(seen.new.app)
     if old != new and application.is_rendered(seen.new.app):
         message = f"A sync ends as {new}. It ended as {old}." if old else f"A sync ends as {new}."
@@ -88,7 +89,8 @@ def _drift(seen: UpgradeSnapshots) -> Iterator[Effect]:
         )
         fields = list(dict.fromkeys(map(describe, differences)))[:4]
         message = f"It goes from {old} to {after}{_when(old, upgraded, new)}."
-        yield Effect(Topic.SYNC, key, "\n".join([message, *fields]), old, after)
+        message = "\n".join([message, *fields])
+        yield Effect(Topic.SYNC, key, message, old, after, is_mended=new == old)
 
 
 def _health(seen: UpgradeSnapshots) -> Iterator[Effect]:
@@ -102,7 +104,7 @@ def _health(seen: UpgradeSnapshots) -> Iterator[Effect]:
         else:
             message = "It loses its health check."
         doubt = " The lab lacks its operator, so production may say otherwise." * key.is_custom
-        yield Effect(Topic.HEALTH, key, message + doubt, old, new)
+        yield Effect(Topic.HEALTH, key, message + doubt, old, new, is_uncertain=key.is_custom)
 
 
 def _changes_of_health(
@@ -132,7 +134,8 @@ def _restarts(seen: UpgradeSnapshots) -> Iterator[Effect]:
             message = f"The next sync restarts its pods, since it changes {', '.join(fields[:4])}."
             if "/metadata/uid" in fields:
                 message = "The next sync deletes it and creates it anew."
-            yield Effect(Topic.RESTART, key, message)
+            outcome = REPLACED if "/metadata/uid" in fields else None
+            yield Effect(Topic.RESTART, key, message, after=outcome)
 
 
 def _rollouts(before: Snapshot, after: Snapshot) -> dict[ResourceKey, list[str]]:
@@ -157,8 +160,8 @@ def _tracking(seen: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[
     if not (before and after) or before == after:
         return
     message = (
-        f"Argo CD knows its resources by {after} in place of {before}. Sync it once before a "
-        "commit removes a resource, or that is never pruned."
+        f"The new Argo CD tracks resources by {after}, not by {before}. Until the app has been "
+        "synced once, a resource that you remove from Git is not pruned."
     )
     yield Effect(Topic.TRACKING, None, message, before, after)
     for key, obj in sorted(seen.new.live.items()):

@@ -62,7 +62,7 @@ def changes_of_true_health(old: Healths, new: Healths) -> Iterator[Effect]:
                 f"and its app's health follows. In the lab it lacks {lack}, so production sees "
                 "this change only while it has the same lack there."
             )
-            yield Effect(Topic.HEALTH, key, message, before.status, after.status)
+            yield Effect(Topic.HEALTH, key, message, before.status, after.status, is_uncertain=True)
 
 
 def _overridden(entries: Mapping[ResourceKey, Object]) -> list[ResourceKey]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from .._apps import snapshot_crds
 from .._apps.app_dependencies import AppDependencies
 from .._apps.assumed_crds import offer_again
 from .._apps.finding_apps import FoundApps, find_apps, find_with_settings
@@ -57,6 +58,9 @@ class Rehearsal:
             for renders, release in ((after, new), (before, old)):
                 self._start_over(release)
                 self.lab.install(self.request.applied)
+                snapshot_crds.install(
+                    self.lab, self.request.snapshots, renders.found.snapshot_kinds
+                )
                 offer_again(self.lab, renders.found.offered_apis)
                 install_crds(self.lab, [renders.found.inventory])
                 renders.repeat(differing)

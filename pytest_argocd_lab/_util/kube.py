@@ -96,9 +96,15 @@ class Kube:
         return self.get(kind, identity["name"], identity.get("namespace"))
 
     def list(self, kind: str, namespace: str | None = None, **query: str) -> builtins.list[Object]:
-        answer = self.call("GET", self.path(kind, None, namespace), query=query)
-        heading = {"apiVersion": answer["apiVersion"], "kind": answer["kind"].removesuffix("List")}
-        return [{**heading, **item} for item in answer["items"]]
+        """With a `limit`, it asks for one page after the other."""
+        objects = []
+        while True:
+            page = self.call("GET", self.path(kind, None, namespace), query=query)
+            heading = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
+            objects += [{**heading, **item} for item in page["items"]]
+            if not (rest := page["metadata"].get("continue")):
+                return objects
+            query["continue"] = rest
 
     def create(self, obj: Object, **query: str) -> Object:
         return self.call("POST", self._path_of(obj, None), obj, _strict(query))
@@ -180,6 +186,14 @@ class Kube:
         answer = self._request(method, path, body, query, content_type, timeout, headers)
         data: Object = json.loads(answer.data)
         return data
+
+    def warnings_for(self, obj: Object) -> builtins.list[str]:
+        """Return what the API server tells each client that uses this kind in this version."""
+        path = self._path_of({**obj, "metadata": {}}, None)
+        answer = self._request("GET", path, None, {"limit": "1"})
+        answer.drain_conn()
+        texts = (text.partition(' - "')[2][:-1] for text in answer.headers.getlist("Warning"))
+        return [text.replace('\\"', '"') for text in texts]
 
     def is_ready(self, but_for: Iterable[str] = ()) -> bool:
         path = "/readyz?" + urlencode([("exclude", check) for check in but_for])

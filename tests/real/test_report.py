@@ -217,7 +217,7 @@ def test_of_200_apps_those_that_need_attention_come_first(shared_user, root, vis
     shared_user.cli("report", "many", "-o", "many.html")
     page = visit("many.html")
     expect(page.locator(".attention li")).to_have_text(
-        ["! not judged unread", "✗ not ok broken hook"]
+        ["✗ not ok broken hook", "! not judged unread"]
     )
     page.get_by_role("checkbox").check()
     expect(page.locator("details.card:visible")).to_have_count(3)

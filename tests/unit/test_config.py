@@ -9,7 +9,8 @@ from pytest_argocd_lab._model.config import Login
 from pytest_argocd_lab._model.findings import Finding, NotJudged, Stage
 from pytest_argocd_lab._model.keys import AppKey, Instance
 from pytest_argocd_lab._model.results import AppResult, Run
-from pytest_argocd_lab._output.check_text import run_text
+from pytest_argocd_lab._output.check_json import run_data
+from pytest_argocd_lab._output.check_text import run_review, run_text
 from pytest_argocd_lab._repo.config_file import read_config
 from pytest_argocd_lab._state.folder import LabFolder
 
@@ -61,7 +62,8 @@ def test_the_text_for_a_hundred_apps_starts_with_counts_groups_a_cause_and_ends_
         )
 
     lab = LabFolder(Path(__file__).with_name("stored") / "1/lab").read_record()
-    text = run_text(Run(lab, tuple(map(app, range(100)))))
+    run = Run(lab, tuple(map(app, range(100))))
+    text = run_text(run, run_review(run, run_data(run)))
     assert text.startswith("79 of 100 ok, 1 with findings, 20 not judged")
     assert text.count("no way there") == 1
     assert text.index("app-79: ok") < text.index("20 apps: app-80") < text.index("app-3: NOT OK")

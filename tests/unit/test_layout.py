@@ -19,7 +19,7 @@ LAYERS = [
     "_teach",
     "_api",
     "_output",
-    "_check _diff _upgrade _explain _grade",
+    "_check _diff _upgrade _explain _export _snapshot _grade",
     "_compare",
     "_sync",
     "_apps",
@@ -62,7 +62,7 @@ def test_imports_run_one_way_with_no_cycle():
 
 
 def test_no_command_imports_another():
-    commands = {"_check", "_diff", "_upgrade", "_explain"}
+    commands = {"_check", "_diff", "_upgrade", "_explain", "_export", "_snapshot"}
     for name in (name for name in MODULES if name.partition(".")[0] in commands):
         imported = {other.partition(".")[0] for other in imports_of(name)}
         assert imported & commands <= {name.partition(".")[0]}, name
@@ -91,7 +91,8 @@ def test_the_reference_names_the_whole_public_surface():
         for name in (name for name in vars(getattr(pytest_argocd_lab, cls)) if name[0] != "_"):
             assert re.search(rf"\.{name}\b", page), f"{cls}.{name}"
     source = "".join(path.read_text() for path in MODULES.values())
-    flags = re.findall(r'"(--[a-z-]+)"', MODULES["_commands.parser"].read_text())
+    parsers = (MODULES[f"_commands.{name}"].read_text() for name in ("parser", "repo_flags"))
+    flags = re.findall(r'"(--[a-z-]+)"', "".join(parsers))
     for word in {*_OPTIONS, *flags, *re.findall(r"ARGOCD_LAB_[A-Z_]+", source)}:
         assert word in page
 

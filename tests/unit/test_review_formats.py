@@ -17,7 +17,7 @@ FINDING = Finding(Stage.HOOK, None, HOSTILE, "", location=Location("a,b:c.yaml",
 
 def review(count, diff=HOSTILE):
     entry = Entry(HOSTILE, HOSTILE, Outcome.FAILED, HOSTILE, diff, (FINDING,))
-    return Review("diff", (HOSTILE,), (entry,) * count)
+    return Review("diff", (HOSTILE,), (entry,) * count, (entry,) * count)
 
 
 def outside_code(text):

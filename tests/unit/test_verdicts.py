@@ -5,9 +5,10 @@ from samples import application, config_map
 
 from pytest_argocd_lab._diagnose import annotations, rolling_sync, verdicts
 from pytest_argocd_lab._model.findings import Finding, Note, NotJudged, Stage
+from pytest_argocd_lab._model.ignore_rules import IgnoreRule
 from pytest_argocd_lab._model.keys import AppKey, Instance
 from pytest_argocd_lab._model.pipeline import AppSpec, Rendered
-from pytest_argocd_lab._model.request import IgnoreRule, Request
+from pytest_argocd_lab._model.request import Request
 
 SYNCED = {"status": {"sync": {"status": "Synced"}}}
 DRIFT = Finding(Stage.DRIFT, None, "It drifts.", "")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 from ..._model.errors import CommandFailed, LabError
 from ..._model.settings import Settings
@@ -24,7 +25,7 @@ def kubectl_words(folder: LabFolder, kubectl: str) -> list[str]:
     return [kubectl, f"--kubeconfig={folder.kubeconfig}", f"--cache-dir={folder.work / 'kube'}"]
 
 
-def copy_context(folder: LabFolder, kubectl: str, source: str | None, context: str) -> None:
+def copy_context(target: Path, kubectl: str, source: str | None, context: str) -> None:
     """Copies one context out of `source`, or of the user's kubeconfig, which is only read."""
     env = {**os.environ, **({"KUBECONFIG": source} if source else {})}
     view = ["config", "view", "--minify", "--flatten", "--output=json", f"--context={context}"]
@@ -37,7 +38,7 @@ def copy_context(folder: LabFolder, kubectl: str, source: str | None, context: s
             f"Cannot use the context {context!r}: {error.stderr.strip()}\nContexts there: {known}."
         ) from None
     config["contexts"][0]["context"]["namespace"] = "default"
-    write_json(folder.kubeconfig, config)
+    write_json(target, config)
 
 
 def write_argocd_kubeconfig(folder: LabFolder, namespace: str) -> None:
@@ -46,13 +47,13 @@ def write_argocd_kubeconfig(folder: LabFolder, namespace: str) -> None:
     write_json(folder.argocd_kubeconfig, config)
 
 
-def connect(folder: LabFolder, seconds: float) -> Kube:
-    kube = Kube(folder.kubeconfig)
+def connect(kubeconfig: Path, seconds: float) -> Kube:
+    kube = Kube(kubeconfig)
     if not any(kube.is_ready() for _ in attempts(seconds)):
         try:
             kube.call("GET", "/apis")
         except LabError as error:
-            context = read_json(folder.kubeconfig)["current-context"]
+            context = read_json(kubeconfig)["current-context"]
             raise LabError(
                 f"The cluster of the context {context} cannot be used. Check that it runs and "
                 f"that you are logged in. {error}"

@@ -31,8 +31,10 @@ def start(folder: LabFolder, progress: Progress) -> Record:
     refuse_missing_programs(settings)
     kubectl = cluster_access.kubectl_for(settings, progress)
     progress(f"connecting to the context {settings.context}")
-    cluster_access.copy_context(folder, kubectl, settings.kubeconfig, settings.context or "")
-    kube = cluster_access.connect(folder, 0)
+    cluster_access.copy_context(
+        folder.kubeconfig, kubectl, settings.kubeconfig, settings.context or ""
+    )
+    kube = cluster_access.connect(folder.kubeconfig, 0)
     cluster_access.note(folder, borrowed=True)
     return install.set_up(folder, kube, kubectl, progress)
 

@@ -126,7 +126,7 @@ def apply_in_order(kube: Kube, objects: list[Object], namespace: str) -> None:
 
 def take_out(folder: LabFolder) -> None:
     """Removes what bears the lab's label, and nothing else."""
-    kube = cluster_access.connect(folder, 5)
+    kube = cluster_access.connect(folder.kubeconfig, 5)
 
     def own() -> list[Object]:
         kinds = [kind for kind in _TOP_LEVEL if kube.serves(kind)]

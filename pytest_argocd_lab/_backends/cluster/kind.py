@@ -45,8 +45,8 @@ def start(folder: LabFolder, progress: Progress) -> Record:
         cluster_access.note(folder, by="kind", created=name, kind=kind, engine=engine)
         _create(folder, name, source, image, kind, kubectl)
         cluster_access.note(folder, node=_node_id(name, dict(os.environ)))
-    cluster_access.copy_context(folder, kubectl, str(source), f"kind-{name}")
-    return install.set_up(folder, cluster_access.connect(folder, 120), kubectl, progress)
+    cluster_access.copy_context(folder.kubeconfig, kubectl, str(source), f"kind-{name}")
+    return install.set_up(folder, cluster_access.connect(folder.kubeconfig, 120), kubectl, progress)
 
 
 def remove(folder: LabFolder) -> None:

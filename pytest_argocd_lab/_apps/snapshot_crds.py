@@ -1,0 +1,65 @@
+"""Installing a snapshot's CRDs. A cluster has hundreds, so the lab takes those that can matter."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from .._client.command_lab import CommandLab
+from .._model.cluster_snapshot import OWNER, ClusterSnapshot
+from .._model.errors import LabError
+from .._model.objects import CRD, Object, defined_kind, labelled
+from .._repo import snapshot_files
+from .._util.kube import Kube
+from .._util.waiting import attempts
+
+_LABEL = "argocd-lab/snapshot"
+
+
+def named_in(texts: Iterable[str], snapshots: Sequence[ClusterSnapshot]) -> set[str]:
+    """Return the kinds that give `.Capabilities` all that the texts of charts may ask for."""
+    crds = {kind: versions for own in snapshots for kind, versions in own.crds.items()}
+    text = "\n".join(texts) if crds else ""
+    groups = {group for group in {kind.partition(".")[2] for kind in crds} if group in text}
+    candidates = sorted(kind for kind in crds if kind.partition(".")[2] in groups)
+    named = [kind for kind in candidates if kind.partition(".")[0] in text]
+    one_for_each_api = {
+        (kind.partition(".")[2], version): kind
+        for kind in (*candidates, *named)
+        for version in crds[kind]
+    }
+    return {*named, *one_for_each_api.values()}
+
+
+def install(lab: CommandLab, snapshots: Sequence[ClusterSnapshot], kinds: Collection[str]) -> bool:
+    """Install those of the kinds that the snapshots have and the lab lacks. Return if any was."""
+    new = [crd for _, crd in sorted(missing(lab.connection.kube, snapshots, kinds).items())]
+    try:
+        lab.workspace.apply_all(new, adopt=True)
+    except LabError as error:
+        raise LabError(
+            f"The lab's Kubernetes refuses a CRD of the snapshot. Run its version. {error}"
+        ) from None
+    return bool(new)
+
+
+def missing(
+    kube: Kube, snapshots: Sequence[ClusterSnapshot], kinds: Collection[str]
+) -> dict[str, Object]:
+    holders = {kind: own for own in snapshots for kind in kinds if kind in own.crds}
+    crds = {k: snapshot_files.crd_of(own, k) for k, own in holders.items() if not kube.serves(k)}
+    for crd in crds.values():
+        crd.pop(OWNER, None)
+    return {kind: labelled(crd, {_LABEL: "true"}) for kind, crd in crds.items()}
+
+
+def installed(lab: CommandLab) -> set[str]:
+    return set(map(defined_kind, lab.connection.kube.list(CRD, labelSelector=_LABEL)))
+
+
+def remove_all_but(lab: CommandLab, kinds: Collection[str]) -> None:
+    kube = lab.connection.kube
+    for _ in attempts(30):
+        crds = kube.list(CRD, labelSelector=_LABEL)
+        if not (others := [crd for crd in crds if defined_kind(crd) not in kinds]):
+            return
+        for crd in others:
+            kube.delete(CRD, crd["metadata"]["name"])
+        kube.forget_kinds()

@@ -1,0 +1,62 @@
+"""`argocd-lab render`."""
+
+import sys
+import textwrap
+from argparse import Namespace
+from dataclasses import replace
+
+from .._export.rendered_apps import Export, export
+from .._model.errors import LabError
+from .._model.findings import Finding, NotJudged, only
+from .._model.record import headline
+from .._output import manifest_files
+from .._output.statements import finding_text, not_judged_text
+from .._output.terminal import print_text, printable
+from .._state import locations
+from .._util.progress import Progress, progress_display
+from . import parser
+from .project import lab_settings, open_project
+
+
+def render(arguments: Namespace) -> int:
+    with progress_display() as progress:
+        result = rendered(arguments, progress)
+    manifest_files.write(result.apps, arguments.out)
+    count = len(result.apps)
+    print_text(
+        "\n".join([f"Wrote {count} app{'s' * (count != 1)} to {arguments.out}.", *result.notices])
+    )
+    if failures := failures_text(result):
+        print(printable(failures), file=sys.stderr)
+        raise LabError(f"Not every app could be rendered, so {arguments.out} is incomplete.")
+    return 0
+
+
+def rendered(arguments: Namespace, progress: Progress) -> Export:
+    if parser.backend(arguments) != "embedded":
+        raise LabError(
+            "`render` needs the embedded backend. Pass --lab-backend embedded, on Linux."
+        )
+    with locations.temporary_folder() as temporary:
+        project = open_project(arguments, arguments.paths, temporary)
+        request, tree = project.request(arguments), project.tree()
+        project.refuse_without_apps(tree)
+        settings = replace(lab_settings(arguments, request, tree), only_renders=True)
+        with project.start_lab(settings, progress, arguments.warm) as lab:
+            result = export(tree, lab, project.repository, request, arguments.show_secrets)
+            record = lab.connection.record
+    if not (result.apps or result.failures or result.unread):
+        raise LabError("No Application was found. `argocd-lab check` says what it leaves out.")
+    notices = [f"rendered with {headline(vars(record))}", *record.notices, *result.notices]
+    return replace(result, notices=notices)
+
+
+def failures_text(result: Export) -> str:
+    blocks = [f"{file.location}: NOT READ\n  {file.reason}" for file in result.unread]
+    for name, statements in result.failures:
+        texts = [
+            *map(finding_text, only(Finding, statements)),
+            *map(not_judged_text, only(NotJudged, statements)),
+        ]
+        blocks.append(f"{name}: NOT RENDERED\n" + textwrap.indent("\n".join(texts), "  "))
+    return "\n".join(blocks)

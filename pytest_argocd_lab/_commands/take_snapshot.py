@@ -1,0 +1,39 @@
+"""`argocd-lab snapshot`."""
+
+from argparse import Namespace
+from collections import Counter
+
+from .._backends.cluster import cluster_access
+from .._model.settings import Settings
+from .._output.terminal import print_text
+from .._repo import snapshot_files
+from .._snapshot.cluster_reader import ClusterReader
+from .._state import locations
+from .._util.files import read_json
+from .._util.masking import Masker
+from .._util.progress import progress_display
+
+
+def snapshot(arguments: Namespace) -> int:
+    context = arguments.lab_context
+    with progress_display() as progress, locations.temporary_folder() as temporary:
+        kubectl, kubeconfig = cluster_access.kubectl_for(Settings(), progress), temporary / "config"
+        cluster_access.copy_context(kubeconfig, kubectl, arguments.kubeconfig, context)
+        server = Masker().text(
+            read_json(kubeconfig)["clusters"][0]["cluster"]["server"].rstrip("/")
+        )
+        reader = ClusterReader(cluster_access.connect(kubeconfig, 0), progress)
+        taken, crds = reader.read(arguments.cluster, context, server, arguments.argocd_namespace)
+    folder = snapshot_files.write(taken, crds, arguments.out)
+    counts = Counter({"CRD": len(crds)}) + Counter(obj["kind"] for obj in taken.objects)
+    lines = [
+        f"Wrote {folder}, for the apps whose destination is {taken.name} or {taken.server}.",
+        f"It has Kubernetes {taken.kubernetes_version}, and "
+        + (f"Argo CD in {taken.argocd_namespace}." if taken.argocd_namespace else "no Argo CD."),
+        *(f"  {count:5} {kind}" for kind, count in counts.items()),
+    ]
+    if taken.unread:
+        lines.append(f"NOT READ, since {context} may not list them: {', '.join(taken.unread)}")
+    lines.append(f'Review the files, and add `snapshot = "{arguments.out}"` to argocd-lab.toml.')
+    print_text("\n".join(lines))
+    return 0

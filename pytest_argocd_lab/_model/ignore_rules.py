@@ -1,0 +1,59 @@
+"""The rules by which a user accepts a finding."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from .errors import LabError
+from .findings import Finding, Stage
+from .keys import AppKey
+
+TRAILER = "Argocd-Lab-Ignore"
+FROM_A_FLAG, FROM_THE_SETTINGS = "--ignore", "argocd-lab.toml"
+
+
+@dataclass(frozen=True)
+class IgnoreRule:
+    """STAGE, STAGE:RESOURCE or STAGE:APP/KIND/NAME. Each part but the stage is a glob."""
+
+    stage: Stage
+    resource: str
+    app: str | None
+    text: str
+    origin: str  # where the user gave it
+
+    @classmethod
+    def parse(cls, text: str, origin: str = FROM_A_FLAG) -> "IgnoreRule":
+        stage, _, target = (part.strip().lower() for part in text.partition(":"))
+        parts = [part.strip() for part in target.split("/")]
+        rule = f"The rule {text.strip()} of {origin}"
+        if stage not in list(Stage):
+            raise LabError(f"{rule}: there is no stage {stage!r}. Choose from: {', '.join(Stage)}.")
+        if len(parts) > 3 or (len(parts) == 3 and not all(parts)):
+            raise LabError(
+                f"{rule} names no resource. Write it like drift:shop/Deployment/web for the app "
+                "shop, or like drift:shop/*/* for all of its resources."
+            )
+        app = parts.pop(0) if len(parts) == 3 else None
+        return cls(Stage(stage), "/".join(parts), app, text.strip(), origin)
+
+    def __str__(self) -> str:
+        return f"the rule {self.text} of {self.origin}"
+
+    def applies_to(self, key: AppKey) -> bool:
+        """Argo CD calls an app outside its own namespace team-a_shop, which is accepted too."""
+        names = (key.name, f"{key.namespace}_{key.name}")
+        return any(fnmatchcase(name.lower(), self.app or "*") for name in names)
+
+    def covers(self, key: AppKey, finding: Finding) -> bool:
+        label = finding.resource.label.lower() if finding.resource else ""
+        names = (label or "/",) if self.app else (label, *label.split("/"))
+        return (
+            finding.stage == self.stage
+            and self.applies_to(key)
+            and any(fnmatchcase(name, self.resource or "*") for name in names)
+        )
+
+
+def rule_for(app: str, stage: Stage, resource: str) -> str:
+    """Return the text of the rule that accepts one finding of one app."""
+    return f"{stage}:{app}/{resource}"

@@ -1,0 +1,103 @@
+"""Showing once what several resources or apps of a diff share."""
+
+import difflib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._model.objects import Object
+from .._util import pointers, yaml_writer
+from .statements import some
+
+_FEW = 3  # a field that changes alike in this many resources is shown once
+
+
+@dataclass(frozen=True)
+class SharedChange:
+    title: str
+    resources: str
+    diff: str
+
+
+def leave_children_to_themselves(apps: Sequence[Object]) -> None:
+    """A child Application is one of its parent's resources, and of its own too."""
+    children = {(app["parent"], own["resource"]): own for app in apps for own in app["resources"]}
+    for app in apps:
+        for own in (own for own in app["resources"] if own["resource"].startswith("Application")):
+            twin = children.get((app["name"], own["resource"]))
+            is_shown = twin and all(field in twin["fields"] for field in own["fields"])
+            if twin and twin is not own and twin["change"] == own["change"] and is_shown:
+                own.update(diff="", fields=[], remark="shown under its own name")
+
+
+def fold_fields(apps: Sequence[Object]) -> list[SharedChange]:
+    """Take each field that many resources share out of their diffs, and return those."""
+    holders = defaultdict(list)
+    for app, own in _resources(apps):
+        for field in own["fields"]:
+            holders[_identity(own, field)].append((app, own, field))
+    groups = defaultdict(list)
+    for members in (members for members in holders.values() if len(members) >= _FEW):
+        groups[tuple(id(own) for _, own, _ in members)].append(members)
+        for _, own, field in members:
+            own["fields"] = [other for other in own["fields"] if other is not field]
+            own["is_folded"] = True
+    for app in apps:
+        for own in (own for own in app["resources"] if own.get("is_folded")):
+            own["diff"] = "\n".join(map(_field_diff, own["fields"]))
+        app["folded"] = sum(bool(own.get("is_folded")) for own in app["resources"])
+        app["resources"] = [r for r in app["resources"] if r["diff"] or not r.get("is_folded")]
+    return [_shared(fields) for fields in groups.values()]
+
+
+def fold_repeats(apps: Sequence[Object]) -> None:
+    """Replace the diff of a resource that another app shows already, but for its names."""
+    first: dict[str, Object] = {}
+    for app, own in (pair for pair in _resources(apps) if pair[1]["diff"]):
+        names = sorted({app["name"], own["namespace"] or app["name"]}, key=len, reverse=True)
+        pattern = rf"(?<![a-z0-9])({'|'.join(map(re.escape, names))})(?![a-z0-9])"
+        shown = first.setdefault(re.sub(pattern, "\0", f"{own['resource']}\n{own['diff']}"), app)
+        if shown is not app:
+            own.update(diff="", remark=f"as in {shown['title']}, with this app's names")
+
+
+def _shared(fields: list[list[tuple[Object, Object, Object]]]) -> SharedChange:
+    members, (_, example, _) = fields[0], fields[0][0]
+    apps = dict.fromkeys(app["title"] for app, _, _ in members)
+    return SharedChange(
+        f"{len(members)} resources in {some(apps, 4)}{cause_of(example)}",
+        some(dict.fromkeys(own["resource"] for _, own, _ in members), 12),
+        "\n".join(_field_diff(own[0][2]) for own in fields),
+    )
+
+
+def cause_of(resource: Object) -> str:
+    """Return what an upgrade knows of where a difference comes from."""
+    programs, since = resource.get("caused_by"), resource.get("since")
+    cause = f" by {' and '.join(programs)}" if programs else ""
+    return f"{cause} (since {since})" if since else cause
+
+
+def _identity(resource: Object, field: Object) -> str:
+    return json.dumps([field, cause_of(resource)], sort_keys=True)
+
+
+def _resources(apps: Sequence[Object]) -> Iterator[tuple[Object, Object]]:
+    return ((app, own) for app in apps for own in app["resources"])
+
+
+def _field_diff(field: Object) -> str:
+    lines = difflib.unified_diff(_lines(field["from"]), _lines(field["to"]), n=2, lineterm="")
+    changed = [line for line in list(lines)[3:] if not line.startswith("@@")]
+    return "\n".join([f"@@ {'.'.join(pointers.steps(field['field']))}", *changed])
+
+
+def _lines(value: Any) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, str) and "\n" in value:
+        return value.split("\n")
+    return yaml_writer.dump(value, sort_keys=True).removesuffix("...\n").splitlines()

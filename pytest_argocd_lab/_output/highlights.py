@@ -1,0 +1,92 @@
+"""The lines with which a diff opens: what goes, what moves, and new images and replica counts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._model.objects import Object
+from .._util import pointers
+from .statements import some
+
+DESTROYS_DATA = "DESTROYS DATA"
+_COUNTS = ("replicas", "minReplicas", "maxReplicas")
+_LINES_OF_A_KIND, _NAMED = 4, 4
+
+
+@dataclass(frozen=True)
+class Highlight:
+    label: str
+    text: str
+
+
+def highlights(apps: Sequence[Object]) -> list[Highlight]:
+    """`apps` have been through `moves.pair_up`."""
+    found: dict[str, dict[str, list[str]]] = {
+        label: defaultdict(list)
+        for label in (DESTROYS_DATA, "removed", "renamed", "moved", "image", "replicas")
+    }
+    for app in apps:
+        for label, what in dict.fromkeys(_of_app(app)):
+            found[label][what].append(app["title"])
+    lines = []
+    for label, entries in found.items():
+        by_apps = defaultdict(list)
+        for what, names in entries.items():
+            by_apps[tuple(names), what if "→" in what else ""].append(what)
+        texts = [_text(whats, names) for (names, _), whats in by_apps.items()]
+        if len(texts) > _LINES_OF_A_KIND:
+            texts[_LINES_OF_A_KIND - 1 :] = [f"{len(texts) - _LINES_OF_A_KIND + 1} more, see below"]
+        lines += [Highlight(label, text) for text in texts]
+    return lines
+
+
+def _text(whats: list[str], apps: Sequence[str]) -> str:
+    if whats[0].startswith("the "):  # the app itself
+        return some(whats, _NAMED)
+    return f"{some(whats, _NAMED)} in {some(apps, _NAMED)}"
+
+
+def _of_app(app: Object) -> Iterator[tuple[str, str]]:
+    lost = [finding["resource"] for finding in app["findings"] if finding["stage"] == "prune"]
+    itself, is_gone = f"the {'' if app['is_a_set'] else 'app '}{app['title']}", "became" not in app
+    if app["change"] == "removed":
+        renamed = "renamed", f"{itself} → {app.get('became', app)['title']}"
+        yield from [(DESTROYS_DATA, f"{itself} goes with its resources")] if lost else ()
+        yield from [renamed] if not is_gone else [] if lost else [("removed", itself)]
+    else:
+        yield from ((DESTROYS_DATA, label or "its resources") for label in lost)
+    for own in (own for own in app["resources"] if not own["resource"].startswith("Application")):
+        if "became" in own and own["became"][0] is not app.get("became"):
+            yield _about_move(app, own, *own["became"])
+        elif own["change"] == "removed" != app["change"] and own["resource"] not in lost:
+            yield "removed", own["resource"]
+        for field in own["fields"]:
+            yield from ((label, f"{text} of {own['resource']}") for label, text in of_field(field))
+
+
+def _about_move(app: Object, old: Object, new_app: Object, new: Object) -> tuple[str, str]:
+    if new_app is not app:
+        return "moved", f"the {old['resource']} of {app['title']} → {new_app['title']}"
+    if old["resource"] == new["resource"]:
+        return "moved", f"{old['resource']}, namespace {old['namespace']} → {new['namespace']}"
+    return "renamed", f"{old['resource']} → {new['resource'].partition('/')[2]}"
+
+
+def of_field(field: Object) -> Iterator[tuple[str, str]]:
+    """Yield the images and the replica counts that a changed field holds."""
+    path = pointers.field_path(field["field"])
+    if len(path) == 2 and path[0] == "spec" and path[1] in _COUNTS:
+        name = "" if path[1] == "replicas" else f"{path[1]} "
+        yield "replicas", f"{name}{_shown(field['from'])} → {_shown(field['to'])}"
+    old, new = (
+        [value for own, value in pointers.leaves(field[side], path) if own[-1:] == ("image",)]
+        for side in ("from", "to")
+    )
+    gone, come = [i for i in old if i not in new], [i for i in new if i not in old]
+    if (gone or come) and path[:1] == ("spec",):
+        yield "image", " → ".join(", ".join(map(_shown, own or [None])) for own in (gone, come))
+
+
+def _shown(value: Any) -> str:
+    return "none" if value is None else str(value)

@@ -1,0 +1,68 @@
+"""Showing a removal and an addition as one rename or move. Argo CD still deletes and creates."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from .._model.objects import Object
+
+Placed = tuple[Object, Object]  # an app of a diff's results, and one of its resources
+_MOST_CANDIDATES = 50
+
+
+def pair_up(apps: Sequence[Object]) -> None:
+    """Give each such pair of resources, and of apps, the keys `became` and `was`."""
+    removed, added = (
+        [(app, own) for app in apps for own in app["resources"] if own["change"] == change]
+        for change in ("removed", "added")
+    )
+    by_label, by_app_and_kind = defaultdict(list), defaultdict(list)
+    for app, own in added:
+        by_label[app["cluster"], own["resource"]].append((app, own))
+        by_app_and_kind[id(app), _kind(own)].append((app, own))
+    for app, own in removed:
+        namesakes = by_label[app["cluster"], own["resource"]]
+        near = (n for n in namesakes if n[0] is app or n[1]["namespace"] == own["namespace"])
+        _join((app, own), next((new for new in near if "was" not in new[1]), None))
+    for old in (app for app in apps if app["change"] == "removed"):
+        heirs = (own["became"][0] for own in old["resources"] if "became" in own)
+        if new := next((a for a in heirs if a["change"] == "added" and "was" not in a), None):
+            old["became"], new["was"] = new, old
+            _join(*((app, own) for app in (old, new) for own in _own_application(app)))
+    for app, own in (pair for pair in removed if "became" not in pair[1]):
+        free = [new for new in by_app_and_kind[id(app), _kind(own)] if "was" not in new[1]]
+        rated = [(_likeness(own, new[1]), n) for n, new in enumerate(free[:_MOST_CANDIDATES])]
+        if rated and max(rated)[0] >= 0.5:
+            _join((app, own), free[max(rated)[1]])
+
+
+def _join(old: Placed | None = None, new: Placed | None = None) -> None:
+    if old and new:
+        lines = difflib.unified_diff(_body(old[1]), _body(new[1]), "before", "after", lineterm="")
+        old[1].update(became=new, diff="")
+        new[1].update(was=old, diff="\n".join(lines))
+
+
+def _own_application(app: Object) -> Iterator[Object]:
+    return (own for own in app["resources"] if own["resource"] == f"Application/{app['name']}")
+
+
+def _likeness(old: Object, new: Object) -> float:
+    """A generator's ConfigMap keeps the start of its name, whatever its content."""
+    if old["namespace"] != new["namespace"] or _kind(old).startswith("Application"):
+        return 0
+    stems = {own["resource"].rpartition("-")[0] for own in (old, new)}
+    was, now = (
+        [line for line in _body(own) if line[:1] == " " and not line.startswith("  name")]
+        for own in (old, new)
+    )
+    return difflib.SequenceMatcher(None, was, now).ratio() + (len(stems) == 1 and all(stems)) / 2
+
+
+def _body(resource: Object) -> list[str]:
+    """Return the manifest of a resource that is added or removed, which is all of its diff."""
+    return [line[1:] for line in resource["diff"].split("\n")[3:]]
+
+
+def _kind(resource: Object) -> str:
+    return str(resource["resource"]).partition("/")[0]

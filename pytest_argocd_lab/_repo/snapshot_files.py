@@ -1,0 +1,118 @@
+"""A snapshot as files: a folder for each cluster. docs/snapshot.md describes them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from .._model.cluster_snapshot import ClusterSnapshot
+from .._model.config import Cluster
+from .._model.errors import LabError
+from .._model.names import as_file_name
+from .._model.objects import Object, dig
+from .._util import documents, files, yaml_writer
+from .._util.stored import check_format
+from .source_files import OWN_OUTPUT
+
+FORMAT = 1
+_INDEX, _OBJECTS, _CRDS = "cluster.yaml", "objects", "crds"
+_HEADER = f"{OWN_OUTPUT} snapshot. Run that again in place of editing this file.\n"
+
+
+def write(snapshot: ClusterSnapshot, crds: Mapping[str, Object], out: Path) -> Path:
+    """Replace the cluster's folder in `out`, and return it. `crds` is by "Kind.group"."""
+    folder = out / as_file_name(snapshot.name)
+    by_kind = defaultdict(list)
+    for obj in snapshot.objects:
+        by_kind[as_file_name(obj["kind"])].append(obj)
+    contents: dict[Path, Object] = {folder / _INDEX: _index(snapshot)}
+    contents |= {folder / _OBJECTS / f"{k}.yaml": {"objects": own} for k, own in by_kind.items()}
+    contents |= {_crd_file(folder, kind): {"objects": [crd]} for kind, crd in crds.items()}
+    texts = {
+        path: _HEADER + yaml_writer.dump({"format": FORMAT, **content})
+        for path, content in contents.items()
+    }
+    files.replace_own_files(folder, texts, _HEADER)
+    return folder
+
+
+def read(folder: Path) -> tuple[ClusterSnapshot, ...]:
+    """Return each cluster's snapshot. `folder` may also be that of one cluster."""
+    indexes = [*folder.glob(_INDEX)] or sorted(folder.glob(f"*/{_INDEX}"))
+    if not indexes:
+        raise LabError(
+            f"{folder} holds no snapshot. Name the folder that `argocd-lab snapshot --out` wrote."
+        )
+    return tuple(_of_cluster(index.parent) for index in indexes)
+
+
+def crd_of(snapshot: ClusterSnapshot, kind: str) -> Object:
+    return _objects(_crd_file(snapshot.folder, kind), snapshot.folder)[0]
+
+
+def _index(snapshot: ClusterSnapshot) -> Object:
+    index: Object = {
+        "name": snapshot.name,
+        "server": snapshot.server,
+        "kubernetes": snapshot.kubernetes_version,
+        "unread": list(snapshot.unread),
+    }
+    if snapshot.argocd_namespace:
+        index["argocd"] = {
+            "namespace": snapshot.argocd_namespace,
+            "version": snapshot.argocd_version,
+            "settings": snapshot.settings,
+            "clusters": list(map(asdict, snapshot.clusters)),
+        }
+    return {**index, "crds": snapshot.crds}
+
+
+def _of_cluster(folder: Path) -> ClusterSnapshot:
+    index = _content(folder / _INDEX, folder)
+    paths = sorted(folder.glob(f"{_OBJECTS}/*.yaml"))
+    objects = tuple(obj for path in paths for obj in _objects(path, folder))
+    try:
+        argocd = index.get("argocd") or {}
+        return ClusterSnapshot(
+            str(index["name"]),
+            str(index["server"]),
+            str(index["kubernetes"]),
+            dict(index["crds"]),
+            objects,
+            tuple(index["unread"]),
+            argocd.get("namespace"),
+            argocd.get("version"),
+            dict(argocd.get("settings", {})),
+            tuple(Cluster(**cluster) for cluster in argocd.get("clusters", ())),
+            folder,
+        )
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise _damaged(folder / _INDEX) from None
+
+
+def _objects(path: Path, folder: Path) -> list[Object]:
+    objects = _content(path, folder).get("objects")
+    if not (isinstance(objects, list) and objects and all(map(_is_an_object, objects))):
+        raise _damaged(path)
+    return objects
+
+
+def _is_an_object(data: object) -> bool:
+    is_whole = isinstance(data, dict) and data.keys() >= {"apiVersion", "kind", "metadata"}
+    return is_whole and isinstance(dig(data, "metadata", "name"), str)
+
+
+def _content(path: Path, folder: Path) -> Object:
+    if not path.resolve().is_relative_to(folder.resolve()):  # a pull request could add such a link
+        raise LabError(f"{path} is a link that leaves the snapshot. Take the snapshot again.")
+    content = documents.first_map(documents.read(path), str(path))
+    check_format(content, FORMAT, path)
+    return content
+
+
+def _crd_file(folder: Path, kind: str) -> Path:
+    return folder / _CRDS / f"{as_file_name(kind)}.yaml"
+
+
+def _damaged(path: Path) -> LabError:
+    return LabError(f"{path} is damaged. Restore it from Git, or run `argocd-lab snapshot` again.")

@@ -1,0 +1,1 @@
+"""`argocd-lab snapshot`: reading what a cluster has and the repo lacks."""

@@ -1,0 +1,128 @@
+"""Reading a cluster for a snapshot. It only ever lists and gets."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._model.app_sets import CLUSTER_LABEL
+from .._model.cluster_snapshot import CLUSTERS, OWN_CLUSTER, ClusterSnapshot
+from .._model.errors import LabError
+from .._model.keys import ResourceKey
+from .._model.objects import APPLICATION, CRD, PROJECT, Object, defined_kind, dig
+from .._repo import production_settings
+from .._repo.settings_files import NAMES
+from .._util.kube import ApiError, Kube
+from .._util.progress import Progress
+from . import reduction
+
+_OWN_KINDS = (APPLICATION, PROJECT, "ApplicationSet.argoproj.io")  # the lab has their CRDs
+_MAY_HOLD_A_LOGIN = re.compile(r".*\.links$|helm\.repositories$")
+_PAGE = "200"
+
+
+class ClusterReader:
+    def __init__(self, kube: Kube, progress: Progress) -> None:
+        self._kube, self._progress = kube, progress
+        self._unread: set[str] = set()
+
+    def read(
+        self, name: str | None, context: str, server: str, argocd_namespace: str | None
+    ) -> tuple[ClusterSnapshot, dict[str, Object]]:
+        """Return the snapshot, and its CRDs by kind."""
+        version = self._kube.call("GET", "/version")["gitVersion"]
+        crds = {defined_kind(crd): reduction.reduced_crd(crd) for crd in self._list(CRD)}
+        crds = {kind: crds[kind] for kind in sorted(crds) if kind not in _OWN_KINDS}
+        objects = [
+            reduction.reduced(obj)
+            for kind in reduction.KINDS
+            if kind != PROJECT
+            for obj in self._list(kind)
+            if reduction.is_worth_keeping(obj)
+        ]
+        home = argocd_namespace or self._home_of_argo_cd(objects)
+        objects += map(reduction.reduced, self._list(PROJECT, home)) if home else ()
+        by_key = {ResourceKey.of(obj): obj for obj in (*objects, *self._parameters(objects))}
+        snapshot = ClusterSnapshot(
+            name or (OWN_CLUSTER if home else context),
+            server,
+            ".".join(re.findall(r"\d+", version)[:2]),
+            {k: [v["name"] for v in c["spec"]["versions"] if v["served"]] for k, c in crds.items()},
+            tuple(by_key[key] for key in sorted(by_key)),
+        )
+        if home:
+            snapshot = self._with_argo_cd(snapshot, home)
+        return replace(snapshot, unread=tuple(sorted(self._unread))), crds
+
+    def _home_of_argo_cd(self, objects: list[Object]) -> str | None:
+        if not self._kube.serves(APPLICATION):
+            return None
+        own = (o for o in objects if (o["kind"], o["metadata"]["name"]) == ("ConfigMap", NAMES[0]))
+        homes = sorted(obj["metadata"]["namespace"] for obj in own)
+        if len(homes) > 1:
+            raise LabError(
+                f"The cluster has an Argo CD in each of {', '.join(homes)}. Name the one that "
+                "deploys your repo with --argocd-namespace."
+            )
+        return homes[0] if homes else "argocd" if "ConfigMap" in self._unread else None
+
+    def _with_argo_cd(self, snapshot: ClusterSnapshot, home: str) -> ClusterSnapshot:
+        settings = {}
+        for name in NAMES:
+            for obj in self._list("ConfigMap", home, name, fieldSelector=f"metadata.name={name}"):
+                keys = production_settings.deciding(name, obj.get("data") or {})
+                settings[name] = {k: v for k, v in keys.items() if not _MAY_HOLD_A_LOGIN.match(k)}
+        [label] = map("=".join, CLUSTER_LABEL.items())
+        secrets = self._list("Secret", home, CLUSTERS, labelSelector=label)
+        clusters = sorted(map(reduction.cluster_without_login, secrets), key=lambda own: own.name)
+        return replace(
+            snapshot,
+            argocd_namespace=home,
+            argocd_version=next(self._versions_of_argo_cd(home), None),
+            settings=settings,
+            clusters=tuple(clusters),
+        )
+
+    def _versions_of_argo_cd(self, home: str) -> Iterator[str]:
+        for kind in ("StatefulSet.apps", "Deployment.apps"):
+            for obj in self._list(kind, home, "Argo CD's version"):
+                for container in obj["spec"]["template"]["spec"]["containers"]:
+                    tag = re.search(r":v?(\d+\.\d+\.\d+(?:-rc\d+)?)", container.get("image", ""))
+                    if tag and container["name"].endswith("application-controller"):
+                        yield tag[1]
+
+    def _parameters(self, objects: list[Object]) -> Iterator[Object]:
+        """Yield the objects that admission policies read."""
+        admission = [obj for obj in objects if obj["kind"].startswith("ValidatingAdmissionPolicy")]
+        policies = (obj for obj in admission if "paramKind" in obj["spec"])
+        kinds = {policy["metadata"]["name"]: policy["spec"]["paramKind"] for policy in policies}
+        for binding in (obj["spec"] for obj in admission if "paramRef" in obj["spec"]):
+            reference, kind = binding["paramRef"], kinds.get(binding["policyName"])
+            if not kind:
+                continue
+            if kind["kind"] == "Secret":
+                self._unread.add(f"the Secrets that the policy {binding['policyName']} reads")
+                continue
+            labels = dig(reference, "selector", "matchLabels", default={})
+            name = reference.get("name")
+            listed = self._list(
+                ResourceKey.of({**kind, "metadata": {}}).qualified_kind,
+                reference.get("namespace"),
+                labelSelector=",".join(map("=".join, labels.items())),
+                fieldSelector=f"metadata.name={name}" if name else "",
+            )
+            yield from map(reduction.as_parameter, listed)
+
+    def _list(
+        self, kind: str, namespace: str | None = None, title: str | None = None, **query: str
+    ) -> list[Object]:
+        """`title` names what is missing if the login may not list these."""
+        if not self._kube.serves(kind):
+            return []
+        self._progress("reading the cluster")
+        try:
+            return self._kube.list(kind, namespace, limit=_PAGE, **query)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+        self._unread.add(title or kind)
+        return []
