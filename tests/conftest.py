@@ -99,6 +99,13 @@ def shared_user(tmp_path_factory):
     user.leave()
 
 
+@pytest.fixture
+def visit(shared_user):
+    from browser import visits
+
+    yield from visits(shared_user.project)
+
+
 @pytest.fixture(scope="session")
 def root():
     return ROOT

@@ -198,6 +198,7 @@ class LikeProduction:
                 if not (live and is_terminating(live)):
                     break
             if not live:
+                policies.keep_reading(self._kube, obj)
                 self._workspace.apply_all([obj])
         if any(qualified_kind(obj) in policies.POLICIES for obj in new):
             policies.await_effect(self._kube)

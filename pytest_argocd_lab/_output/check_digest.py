@@ -32,11 +32,15 @@ def counts(check: Object) -> list[Count]:
     sets, files = check.get("sets", []), check.get("skipped", [])
     good = [app for app in apps if app["ok"]]
     is_ok = check.get("ok", len(good) == len(apps))
+    passing = [*good, *(own for own in sets if own["ok"])]
+    inherited = [any(gap.get("existing") for gap in own["not_judged"]) for own in passing]
+    inherited += [bool(file.get("existing")) for file in files]
     numbers = {
         Count("failed", "with findings"): sum(state_of(app) == "failed" for app in apps),
         Count("error", "not judged"): sum(state_of(app) == "error" for app in apps),
         Count("error", "not judged in part"): sum(bool(app["not_judged"]) for app in good),
         Count("skipped", "with existing findings"): sum(bool(app["findings"]) for app in good),
+        Count("error", "not judged before the change either"): sum(inherited),
         Count("skipped", "removed"): sum(bool(app.get("removed")) for app in apps),
         Count("skipped", "unchanged and not synced"): len(check["apps"]) - len(apps),
     }

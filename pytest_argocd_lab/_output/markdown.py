@@ -48,7 +48,9 @@ def _worst_mark(review: Review) -> str:
 
 
 def _block(entry: Entry, allowance: int, is_open: bool) -> str:
-    title = f"{_MARKS[entry.outcome]}{_span(entry.name)}: {_span(entry.state)}"
+    has_gaps = entry.details.startswith("not judged")
+    mark = _MARKS[entry.outcome] or (_MARKS[Outcome.UNKNOWN] if has_gaps else "")
+    title = f"{mark}{_span(entry.name)}: {_span(entry.state)}"
     parts = [_fenced(_cut(entry.details, allowance))] * bool(entry.details)
     parts += [_fenced(_cut(entry.diff, allowance), "diff")] * bool(entry.diff)
     if is_open or not parts:

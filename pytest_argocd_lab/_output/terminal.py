@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 _RED = r"NOT OK|DESTROYS DATA|BREAKS|: not safe$|\d+ with findings"
 _AMBER = (
     r"NOT (?:JUDGED|CHECKED|COMPARED)|: (?:no answer|safe after these steps)$"
-    r"|(?:\d+ (?:files? )?)?not (?:judged(?: in part)?|checked|compared)"
+    r"|(?:\d+ (?:files? )?)?not (?:judged(?: in part| before the change either)?|checked|compared)"
 )
 
 

@@ -11,7 +11,7 @@ from .._client import goals
 from .._client.settle import Wait, settle
 from .._model import application
 from .._model.keys import ResourceKey
-from .._model.objects import Object, dig, manifest
+from .._model.objects import Object, dig, manifest, qualified_kind
 from .._util.kube import ApiError, Kube
 from .._util.waiting import attempts
 from .submitted import Synced
@@ -44,6 +44,30 @@ def put_in_force(kube: Kube, apps: Sequence[Synced], patience: float) -> None:
 def await_effect(kube: Kube) -> None:
     _await_quotas(kube)
     _await_admission_policies(kube)
+
+
+def keep_reading(kube: Kube, policy: Object) -> None:
+    """Leave a policy that matches nothing, and has the same kind of parameter as this one.
+
+    When the last policy with a built-in kind of parameter goes, the API server stops watching
+    that kind for good. A later policy would see its parameters as they were then.
+    """
+    kind, version = dig(policy, "spec", "paramKind"), str(policy.get("apiVersion"))
+    if kind and not ResourceKey.of(kind).is_custom:
+        name = f"argocd-lab-reads-{qualified_kind(kind).lower()}"
+        spec = {**_policy_for(name, "true"), "paramKind": kind}
+        binding = {"policyName": name, "validationActions": ["Audit"]}
+        kube.apply(manifest(version, "ValidatingAdmissionPolicy", name, spec=spec))
+        kube.apply(manifest(version, "ValidatingAdmissionPolicyBinding", name, spec=binding))
+
+
+def _policy_for(config_map: str, expression: str) -> Object:
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    rule |= {"resources": ["configmaps"], "resourceNames": [config_map]}
+    return {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": expression}],
+    }
 
 
 def _namespaces_of(member: Synced) -> set[str]:
@@ -99,12 +123,7 @@ def _await_admission_policies(kube: Kube) -> None:
     if not (kube.serves(_BINDING) and (bindings := kube.list(_BINDING))):
         return
     version, name = bindings[0]["apiVersion"], f"argocd-lab-{secrets.token_hex(4)}"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
-    rule |= {"resources": ["configmaps"], "resourceNames": [name]}
-    refusing = {
-        "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": "false"}],
-    }
+    refusing = _policy_for(name, "false")
     binding = {"policyName": name, "validationActions": ["Deny"]}
     kube.create(manifest(version, "ValidatingAdmissionPolicy", name, spec=refusing))
     kube.create(manifest(version, "ValidatingAdmissionPolicyBinding", name, spec=binding))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 
 from fix_case_shapes import (
     ANYWHERE,
@@ -556,7 +557,22 @@ OF_A_CHANGE = [
         },
     ),
 ]
+SNAPSHOT = Path(__file__).parents[1] / "unit/stored/snapshot-1"
+IN_PRODUCTION = {
+    f"snapshot/{path.relative_to(SNAPSHOT)}": path.read_bytes() for path in SNAPSHOT.rglob("*.yaml")
+}
+OF_THE_SETTINGS_FILE = [
+    Case(
+        Fix.EXCLUDE,
+        "TEAM",
+        {"apps/new-team.yaml": text(pruning_app("TEAM", "plain"))},
+        {"argocd-lab.toml": 'snapshot = "snapshot"\nexclude = ["apps/new-team.yaml"]\n'},
+        {"argocd-lab.toml": 'snapshot = "snapshot"\n', **IN_PRODUCTION},
+    ),
+    in_manifests(Fix.CLASS, [claim(storageClassName="gp3")], [claim(storageClassName="standard")]),
+]
 REPOS = {
+    "toml": OF_THE_SETTINGS_FILE,
     "tree": OF_ONE_TREE,
     "settings": OF_SETTINGS,
     "rights": OF_RIGHTS,

@@ -1,20 +1,15 @@
 """The matrix, and the page in a real browser."""
 
 import json
-import os
-import shutil
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browser import needs_browser
+from playwright.sync_api import expect
 from samples import HOOK, application, config_map, job, repository, secret, text
 
 VERSIONS = ["2.12.3", "3.4.3"]
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-needs_browser = pytest.mark.skipif(not BROWSER, reason="no Chromium is on PATH")
 
 LOWEST_CONTRAST = """() => {
   const light = colour => {
@@ -72,32 +67,6 @@ def a_diff(shared_user):
     shared_user.write({"changed/a.yaml": text(config_map(mode=MARKUP))})
     shared_user.cli("diff", "--lab-report=../diff.html", expect=1, **there)
     return shared_user.git("rev-parse", "HEAD", **there)
-
-
-@pytest.fixture
-def visit(shared_user):
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        browser = playwright.chromium.launch(executable_path=BROWSER, args=quiet)
-        surprises = []
-
-        def visit(name, width=1200, scheme="light"):
-            page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
-            address = (shared_user.project / name).as_uri()
-            page.on(
-                "request", lambda request: request.url == address or surprises.append(request.url)
-            )
-            for event in ("dialog", "pageerror", "console"):
-                page.on(event, lambda what: surprises.append(what))
-            page.goto(address)
-            if folder := os.environ.get("SCREENSHOTS"):
-                page.screenshot(path=f"{folder}/{name}-{width}-{scheme}.png", full_page=True)
-            return page
-
-        yield visit
-        browser.close()
-    # A button names its panel in two ways, so that older browsers open it too.
-    assert [each for each in surprises if "popovertarget is ignored" not in str(each)] == []
 
 
 def test_a_report_opens_with_the_value_that_has_changed_since_its_baseline(shared_user, matrix):

@@ -4,6 +4,8 @@ import json
 import os
 
 import pytest
+from browser import needs_browser
+from playwright.sync_api import expect
 from samples import application, chart_showing, config_map, deployment, obj, repository, text
 from upgrade_cases import CRON_JOB, ENDPOINTS, FILES, FILES_FOR_3_5, PASSWORD, local
 
@@ -117,9 +119,34 @@ def test_what_the_lab_cannot_run_is_read_in_the_files(upgraded):
     assert [word in message for word, message in zip(words, said, strict=True)] == [True] * 6
 
 
+def test_the_answer_comes_first_with_the_apps_that_break(shared_user, upgraded):
+    answer, apps = upgraded["answer"], by_name(upgraded)
+    assert (answer["from"], answer["to"]) == ("Argo CD 2.12.3", "Argo CD 3.4.3")
+    assert apps["endpoints"]["breaks"]
+    assert [apps[name]["breaks"] for name in ("plain", "status", "restarted", "nulls")] == [
+        None
+    ] * 4
+    assert any("may restart" in step and "restarted" in step for step in answer["steps"])
+    comment = (shared_user.project / "comment.md").read_text()
+    first, second = comment.partition("```text\n")[2].splitlines()[:2]
+    assert (first, "BREAKS" in second) == ("Argo CD 2.12.3 → Argo CD 3.4.3: not safe", True)
+
+
+@needs_browser
+def test_the_page_opens_with_the_answer_and_marks_an_app_that_breaks(upgraded, visit):
+    page = visit("page.html")
+    expect(page).to_have_title("Upgrade of project, Argo CD 2.12.3 → Argo CD 3.4.3: not safe")
+    expect(page.locator("section > .card").first).to_contain_text("not safe")
+    cards = page.locator("details.card > summary")
+    expect(cards.filter(has_text="endpoints").locator(".mark.failed")).to_have_text("✗ breaks")
+    expect(cards.filter(has_text="restarted").locator(".mark.failed")).to_have_count(0)
+    marks = [card.locator(".mark.failed").count() > 0 for card in cards.all()]
+    assert marks == sorted(marks, reverse=True)
+
+
 def test_the_outputs_show_a_shared_effect_once_and_no_secret(shared_user, upgraded):
     comment, page = ((shared_user.project / n).read_text() for n in ("comment.md", "page.html"))
-    assert comment.count("by annotation in place of label") == 1
+    assert comment.count("by annotation, not by label") == 1
     assert ("Endpoints/db" in comment, "Endpoints/db" in page) == (True, True)
     assert PASSWORD not in comment + page + json.dumps(upgraded)
 

@@ -11,6 +11,7 @@ from pytest_argocd_lab._grade.evidence import NUMBER, TIME, Evidence
 from pytest_argocd_lab._output import page, results_file
 from pytest_argocd_lab._output.grid import Grid
 from pytest_argocd_lab._render import render_record
+from pytest_argocd_lab._repo import snapshot_files
 from pytest_argocd_lab._state.folder import LabFolder
 from pytest_argocd_lab._state.ledger import ledgers
 
@@ -38,6 +39,13 @@ def test_a_kept_lab_opens():
     assert (folder.settings().backend, folder.owner()) == ("embedded", None)
     assert folder.read_record().argocd_version == "3.4.3"
     assert [(ledger.kept, len(ledger.apps)) for ledger in ledgers(folder)] == [(True, 1)]
+
+
+def test_a_snapshot_opens():
+    [snapshot] = snapshot_files.read(STORED.with_name("snapshot-1"))
+    assert (snapshot.kubernetes_version, snapshot.clusters[0].name) == ("1.34", "prod")
+    assert [obj["keys"] for obj in snapshot.of_kind("Secret")][-1] == ["api-key"]
+    assert snapshot_files.crd_of(snapshot, *snapshot.crds)["spec"]["scope"] == "Namespaced"
 
 
 def test_evidence_opens():

@@ -1,0 +1,3 @@
+stage: prod
+cluster: prod
+image: registry.example.com/shop:1.8.2
