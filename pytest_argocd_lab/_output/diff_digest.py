@@ -36,7 +36,7 @@ def digest(results: Object) -> Digest:
     apps = [*({**app, "is_a_set": False} for app in deepcopy(results["apps"])), *sets]
     for app, title in zip(apps, titles_of(apps), strict=True):
         app["title"] = title
-    apps.sort(key=_urgency)
+    apps.sort(key=urgency)
     folding.leave_children_to_themselves(apps)
     moves.pair_up([{**app, "resources": []} if app["is_a_set"] else app for app in apps])
     first_lines = highlights(apps)
@@ -74,7 +74,7 @@ def change_of(app: Object) -> str | None:
     return str(app["change"]) if app["change"] else None
 
 
-def _urgency(app: Object) -> tuple[bool, ...]:
+def urgency(app: Object) -> tuple[bool, ...]:
     return (
         not destroys_data(app),
         not str(app.get("breaks")).endswith("Degraded"),

@@ -8,7 +8,7 @@ from .._model.comparison import Change, Comparison
 from .._model.objects import Object
 from .._model.record import headline
 from . import folding
-from .diff_digest import Digest, change_of, destroys_data, digest
+from .diff_digest import Digest, change_of, destroys_data, digest, urgency
 from .review import Entry, Outcome, Review, unread_files
 from .statements import finding_lines, note_line, some, titles_of, with_resource
 
@@ -91,7 +91,8 @@ def _cases(comparison: Comparison, results: Object) -> list[Entry]:
     sets = [{**own, "is_a_set": True} for own in results["sets"]]
     apps, changes = [*results["apps"], *sets], (*comparison.apps, *comparison.sets)
     entries = []
-    for app, title, change in zip(apps, titles_of(apps), changes, strict=True):
+    every = zip(apps, titles_of(apps), changes, strict=True)
+    for app, title, change in sorted(every, key=lambda own: urgency(own[0])):
         resources = [
             {
                 "title": f"{own['resource']}: {own['change']}{folding.cause_of(own)}",

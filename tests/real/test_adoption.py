@@ -58,7 +58,7 @@ def forge():
 def author(user, root):
     """A user whose branch changes the example's greeting."""
     for folder in ("charts", "examples"):
-        shutil.copytree(root / folder, user.project / folder)
+        shutil.copytree(root / folder, user.project / folder, ignore=lambda *_: ["platform"])
     user.git("init", "--quiet", "--initial-branch=main")
     user.git("remote", "add", "origin", "https://git.example.com/team/gitops.git")
     user.git("add", ".")
