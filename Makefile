@@ -1,24 +1,17 @@
 PYTHON ?= python3
 # Further arguments for pytest, as in: make lessons ARGS='-m waves'
 ARGS ?=
-VERSIONS ?= 2.12.3 3.1.9 3.3.6 3.4.3
 BIN := .venv/bin
 
-.PHONY: lessons check pages test test-all quick lint bench setup
+.PHONY: lessons check test test-all quick lint bench setup
 
 lessons: setup
-	$(BIN)/pytest tests/lessons -n 4 $(ARGS)
+	$(BIN)/pytest tests/lessons docs -n 4 $(ARGS)
 
 check: setup
 	@test -n "$$REPO" || { echo 'Name your GitOps repo: make check REPO=DIR' >&2; exit 2; }
 	@repo="$$REPO"; case $$repo in '~/'*) repo="$$HOME/$${repo#??}";; esac; \
 	  $(BIN)/argocd-lab check --repo "$$repo" $(ARGS)
-
-# Writes docs/lessons from runs on each version. For one lesson: make pages ARGS='-m waves'
-pages: setup
-	rm -rf build/pages
-	$(BIN)/argocd-lab matrix $(VERSIONS) --out build/pages -- -n 4 -m 'not walkthrough' $(ARGS)
-	$(BIN)/argocd-lab report build/pages -o build/pages/report.html --pages docs/lessons
 
 # A file's tests share what its fixtures made, so a file stays on one worker.
 test: lint

@@ -14,12 +14,29 @@ if TYPE_CHECKING:
     from ._api.app import App
     from ._api.app_set import AppSet
     from ._api.lab import Lab
+    from ._api.user import User
     from ._client.repo import Repo
 
-__all__ = ["App", "AppSet", "Lab", "LabError", "RenderedApp", "Repo", "consistently", "eventually"]
+__all__ = [
+    "App",
+    "AppSet",
+    "Lab",
+    "LabError",
+    "RenderedApp",
+    "Repo",
+    "User",
+    "consistently",
+    "eventually",
+]
 
 # Every pytest run imports this package, so the classes that need heavy libraries load on demand.
-_LAZY = {"App": "._api.app", "AppSet": "._api.app_set", "Lab": "._api.lab", "Repo": "._client.repo"}
+_LAZY = {
+    "App": "._api.app",
+    "AppSet": "._api.app_set",
+    "Lab": "._api.lab",
+    "Repo": "._client.repo",
+    "User": "._api.user",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ import pytest
 
 from ._pytest import options
 from ._pytest.run import RUN, Run
+from ._teach.lesson_files import is_a_page
 
 if TYPE_CHECKING:
     from ._api.lab import Lab
@@ -23,6 +24,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     options.register_markers(config)
     config.stash[RUN] = Run(config)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not is_a_page(file_path):
+        return None
+    from ._pytest.lesson_pages import Page
+
+    return Page.from_parent(parent, path=file_path)
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if "lab" in getattr(item, "fixturenames", ()):
+        options.mark_with_its_lesson(item)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """The handle that a test holds on one Application."""
 
 import builtins
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 from .._client import goals
@@ -19,6 +21,20 @@ from .._util.waiting import DEFAULT_TIMEOUT, attempts
 
 if TYPE_CHECKING:
     from .._util.masking import Masker
+
+_STATUSES = {
+    "sync": ("Synced", "OutOfSync", "Unknown"),
+    "health": ("Healthy", "Progressing", "Degraded", "Suspended", "Missing", "Unknown"),
+    "phase": ("Running", "Terminating", "Succeeded", "Failed", "Error"),
+}
+
+
+def _refuse_unknown_status(name: str, value: str | None) -> None:
+    if value is not None and value not in (known := _STATUSES[name]):
+        spelt = {own.lower(): own for own in known}
+        meant = get_close_matches(str(value).lower(), spelt, 1)
+        advice = f'Write "{spelt[meant[0]]}"' if meant else f"Choose from: {', '.join(known)}"
+        raise LabError(f"Argo CD has no {name} status {value!r}. {advice}.")
 
 
 class App:
@@ -39,7 +55,6 @@ class App:
         return f"<App {self.name}>"
 
     @property
-    @logged
     def status(self) -> dict[str, Any]:
         """The Application's `status`; empty until Argo CD has looked at it."""
         return dict(self._handle.read().get("status", {}))
@@ -92,7 +107,6 @@ class App:
         every = (obj["metadata"]["name"] for obj in self.list(kind))
         return sorted(name for name in every if name.startswith(prefix))
 
-    @logged
     def child(self, name: str) -> "App":
         """An Application that this one creates. It waits for that."""
         __tracebackhide__ = True
@@ -103,17 +117,14 @@ class App:
         seen = application.state_line(self._handle.read())
         raise AssertionError(f"wanted the Application {name}, but {self.name} is {seen}")
 
-    @logged
     def get(self, kind: str, name: str) -> dict[str, Any] | None:
         """An object in the app's namespace, or a cluster-wide one. None if it is absent."""
         return self._handle.kube.get(kind, name, self.namespace or "default")
 
-    @logged
     def list(self, kind: str) -> builtins.list[dict[str, Any]]:
         """All objects of a kind in the app's namespace, whoever made them."""
         return self._handle.kube.list(kind, self.namespace or "default")
 
-    @logged
     def logs(self, kind: str, name: str) -> str:
         """The output of a pod, or of all pods of a Job or another workload."""
         owner = self.get(kind, name)
@@ -121,18 +132,15 @@ class App:
             raise LabError(f"There is no {kind} {name} in {self.namespace}, so it has no logs.")
         return "".join(self._handle.logs_of(pod) for pod in self._handle.pods_of(owner))
 
-    @logged
     def changes(self, *kinds: str) -> builtins.list[dict[str, Any]]:
         """Each state that objects of these kinds have had since the app was made, in order."""
         return changes(self._handle, kinds)
 
-    @logged
     def wait_synced(self, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Waits for Synced and Healthy at the current commit and spec, and the operation's end."""
         __tracebackhide__ = True
         self._wait(goals.synced, "Synced and Healthy", timeout)
 
-    @logged
     def wait_failed(self, timeout: float = DEFAULT_TIMEOUT) -> str:
         """Waits for a failed operation or attempt, or an error condition. Returns its message."""
         __tracebackhide__ = True
@@ -142,7 +150,6 @@ class App:
             messages.append(application.operation_state(app).get("message", ""))
         return "\n".join(messages)
 
-    @logged
     def wait_for(
         self,
         *,
@@ -160,6 +167,8 @@ class App:
         }
         if not any(wanted.values()):
             raise LabError('Name what to wait for, as in wait_for(sync="OutOfSync").')
+        for name, value in (("sync", sync), ("health", health), ("phase", phase)):
+            _refuse_unknown_status(name, value)
         self._prepare()
         for _ in attempts(timeout):
             app = self._handle.refresh()
@@ -171,28 +180,65 @@ class App:
         why_not = f"it is not so after {timeout:g} s"
         raise AssertionError(failure_message(self._handle, named, why_not, app))
 
-    @logged
     def refresh(self, hard: bool = False) -> None:
         """Return once Argo CD has compared again. A hard refresh renders again too."""
         __tracebackhide__ = True
         self._prepare()
         self._handle.refresh(hard)
 
-    @logged
-    def sync(self, prune: bool = False) -> None:
-        """Return once Argo CD has begun a manual sync. Follow it with a wait."""
+    def sync(
+        self,
+        prune: bool = False,
+        *,
+        revision: str | None = None,
+        resources: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> None:
+        """Return once Argo CD has begun a manual sync. Follow it with a wait.
+
+        `revision` stands in place of the targetRevision. Each of `resources` is a "Kind/name".
+        """
         __tracebackhide__ = True
         self._prepare()
-        self._handle.sync(prune)
+        only = self._entries(resources) if resources else []
+        if revision and dig(self._handle.read(), "spec", "sources"):
+            raise LabError(f"{self.name} has several sources. Use `argocd app sync --revisions`.")
+        self._handle.sync(prune, only=only, revision=revision, dryRun=dry_run or None)
         self._handle.await_operation()
 
-    @logged
+    def history(self) -> builtins.list[dict[str, Any]]:
+        """The syncs that a rollback can return to, oldest first, each with `id` and `revision`."""
+        return [dict(entry) for entry in self.status.get("history", [])]
+
+    def rollback(self, history_id: int, prune: bool = False) -> None:
+        """Returns to an entry of the history, as `argocd app rollback` does, and waits for that."""
+        __tracebackhide__ = True
+        words = ["app", "rollback", self.name, str(history_id), f"--prune={str(prune).lower()}"]
+        done = self._handle.connection.commands.argocd([*words, "--timeout=60"], check=False)
+        if done.returncode:
+            raise LabError(f"Argo CD did not roll {self.name} back: {done.stderr.strip()}")
+
+    def resources(self) -> dict[str, dict[str, Any]]:
+        """How each resource stands, by "Kind/name". With no health check, its health is None."""
+        lab, app = self._handle.connection, self._handle.read()
+        if lab.has_cli:  # from 3.0 only the server knows the health of each
+            app = json.loads(lab.commands.argocd(["app", "get", self.name, "-o", "json"]).stdout)
+        return {
+            application.label(entry): {
+                "namespace": entry.get("namespace"),
+                "sync": entry.get("status"),
+                "health": dig(entry, "health", "status"),
+                "hook": bool(entry.get("hook")),
+                "requires_pruning": bool(entry.get("requiresPruning")),
+            }
+            for entry in application.resources(app)
+        }
+
     def terminate(self) -> None:
         """Ends the operation that is under way, if there is one, and returns when it has ended."""
         __tracebackhide__ = True
         self._handle.terminate()
 
-    @logged
     def update(self, spec_patch: dict[str, Any]) -> None:
         """Applies a JSON merge patch to the spec: lists are replaced, and None deletes.
 
@@ -205,7 +251,6 @@ class App:
         self.namespace = self._handle.namespace = namespace or self.namespace
         self._handle.refresh()  # the controller can miss a bare change: see Handle.remind
 
-    @logged
     def delete(self, cascade: bool = True, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Deletes the Application, with the resources finalizer or without, and waits for that."""
         __tracebackhide__ = True
@@ -213,7 +258,6 @@ class App:
 
     # What follows loads on first use, since most tests never need them.
 
-    @logged
     def diff(self) -> builtins.list[dict[str, Any]]:
         """Each field in which the cluster differs from the render, and who last wrote it."""
         from .._client.live_diff import diff
@@ -222,14 +266,12 @@ class App:
         app = self._handle.refresh()
         return list(map(difference_data, diff(self._handle, app, self._masker(app))))
 
-    @logged
     def timeline(self) -> builtins.list[dict[str, Any]]:
         """Each step of each sync, with its phase, wave, start and end."""
         from .._client.timeline import timeline
 
         return timeline(self._handle, self._handle.read())
 
-    @logged
     def diagnose(self) -> builtins.list[dict[str, Any]]:
         """The findings that `argocd-lab check` would give for the app as it stands."""
         from .._output.statements import finding_data
@@ -239,7 +281,6 @@ class App:
         statements = diagnose_app(self._handle, app, self._masker(app))
         return list(map(finding_data, findings_by_stage(statements)))
 
-    @logged
     def explain(self, key: str, field: str | None = None) -> dict[str, Any]:
         """Who decides a Helm key, or with `field` a JSON pointer of the live "Kind/name"."""
         from .._explain.helm_value import explain_value
@@ -257,12 +298,20 @@ class App:
         handle.workspace.explanations.append(explanation)
         return explanation
 
-    @logged
     def render_record(self) -> dict[str, Any]:
         """The inputs and the digest of the present render. It holds no value of any kind."""
         from .._render.render_record import render_record
 
         return render_record(self._handle)
+
+    def _entries(self, labels: Sequence[str]) -> builtins.list[Object]:
+        if isinstance(labels, str):
+            raise LabError(f"resources takes a list. Write [{labels!r}].")
+        entries = application.resources(self._handle.refresh())
+        known = sorted(map(application.label, entries))
+        for label in (label for label in labels if label not in known):
+            raise LabError(f"{self.name} has no resource {label}. It has: {', '.join(known)}.")
+        return [entry for entry in entries if application.label(entry) in labels]
 
     def _masker(self, app: Object) -> "Masker":
         from .._client.known_secrets import masker_for

@@ -8,7 +8,6 @@ from .._client.workspace import Workspace
 from .._model import app_sets
 from .._model.messages import clean_message
 from .._model.objects import APPLICATION_SET, Object
-from .._util.call_log import logged
 from .._util.masking import Masker
 from .._util.waiting import DEFAULT_TIMEOUT, attempts
 from .app import App
@@ -26,17 +25,14 @@ class AppSet:
         return f"<AppSet {self.name}>"
 
     @property
-    @logged
     def status(self) -> dict[str, Any]:
         """The ApplicationSet's `status`; empty until its controller has looked at it."""
         return dict(read_set(self._lab, self.name).get("status", {}))
 
-    @logged
     def apps(self) -> dict[str, App]:
         """Return the set's Applications by name, but for those that are being deleted."""
         return self._apps_of(read_set(self._lab, self.name))
 
-    @logged
     def wait_generated(self, timeout: float = DEFAULT_TIMEOUT) -> dict[str, App]:
         """Waits until the set has generated from the current commit, and returns its apps."""
         __tracebackhide__ = True
@@ -46,20 +42,17 @@ class AppSet:
             raise AssertionError(f"wanted the apps of {self.name}, but it has an error: {message}")
         return self._apps_of(app_set)
 
-    @logged
     def refresh(self) -> None:
         """Return once the controller has generated anew, or has failed to."""
         __tracebackhide__ = True
         self._regenerate(DEFAULT_TIMEOUT)
 
-    @logged
     def update(self, spec_patch: dict[str, Any]) -> None:
         """Applies a JSON merge patch to the spec, and returns once the controller has acted."""
         __tracebackhide__ = True
         self._lab.kube.patch(APPLICATION_SET, self.name, self._lab.namespace, {"spec": spec_patch})
         self.refresh()
 
-    @logged
     def delete(self, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Deletes the set, and waits until the Applications that go with it have gone."""
         __tracebackhide__ = True

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from .._client import redis_cache
 from .._client.handle import Handle
 from .._client.repo import MAIN, Repo
 from .._client.workspace import Workspace
@@ -18,16 +19,17 @@ from .._model.objects import Object, dig, manifest, merge_patch
 from .._model.version import Version
 from .._repo.application_shapes import applications_among
 from .._util import documents
-from .._util.call_log import Call, logged
 from .app import App
 from .app_set import AppSet
 from .own_objects import OwnObjects
 from .repo_settings import RepoSettings
+from .user import User
 
 if TYPE_CHECKING:
     from .like_production import LikeProduction
     from .mapped_sources import MappedSources
 
+_PROGRAMS = ("application-controller", "applicationset-controller", "repo-server")
 T = TypeVar("T")
 Word = str | os.PathLike[str]
 
@@ -41,7 +43,6 @@ class Lab:
         self._handles: list[Handle] = []
         self._observed: dict[str, Any] = {}
         self._own = OwnObjects(workspace)
-        self._calls: list[Call] = []  # of one of the project's lessons
         self._is_kept = False
         self.version: Version = self._connection.version
         self.timing: str = self._connection.record.timing
@@ -64,19 +65,20 @@ class Lab:
     def repo(self) -> Repo:
         return self._workspace.new_repo()
 
-    @logged
     def new_repo(self, name: str | None = None) -> Repo:
         """A further repo. A name is literal: "src" gives .../src.git."""
         return self._workspace.new_repo(name)
 
-    @logged
     def app(
         self,
-        path: Word,
+        path: Word | None = None,
         *,
         name: str | None = None,
         namespace: str | None = None,
-        repo: Repo | None = None,
+        project: str = "default",
+        repo: Repo | str | None = None,
+        chart: str | None = None,
+        revision: str | None = None,
         helm: Mapping[str, Any] | None = None,
         kustomize: Mapping[str, Any] | None = None,
         automated: bool = True,
@@ -85,7 +87,12 @@ class Lab:
         sync_options: Sequence[str] = (),
         spec: Mapping[str, Any] | None = None,
     ) -> App:
-        """Creates an Application. `spec` is a JSON merge patch over what the rest gives."""
+        """Creates an Application. `spec` is a JSON merge patch over what the rest gives.
+
+        It reads a `path` of a Git repo, or a `chart` of the Helm repository at the URL `repo`.
+        """
+        if (path is None) == (chart is None) or (chart and not isinstance(repo, str)):
+            raise LabError('Give a path, or a chart with its repository: chart="web", repo=URL.')
         if (prune or self_heal) and not automated:
             raise LabError(
                 "prune and self_heal belong to automated sync. Use app.sync(prune=True)."
@@ -93,9 +100,9 @@ class Lab:
         if isinstance(sync_options, str):
             raise LabError(f"sync_options takes a list. Write [{sync_options!r}].")
         source: Object = {
-            "repoURL": (repo or self.repo).url,
-            "targetRevision": MAIN,
-            "path": str(path),
+            "repoURL": repo if isinstance(repo, str) else (repo or self.repo).url,
+            "targetRevision": revision or ("*" if chart else MAIN),
+            **({"chart": chart} if chart else {"path": str(path)}),
         }
         tools = {"helm": helm, "kustomize": kustomize}
         source |= {tool: dict(options) for tool, options in tools.items() if options is not None}
@@ -107,18 +114,17 @@ class Lab:
             dig(spec, "destination", "namespace") or namespace
         )
         own = {
-            "project": "default",
+            "project": project,
             **({} if dig(spec, "sources") else {"source": source}),
             "destination": {"server": IN_CLUSTER, "namespace": namespace},
             "syncPolicy": policy,
         }
-        app_name = name or self._workspace.unique(PurePosixPath(path).name)
+        app_name = name or self._workspace.unique(PurePosixPath(chart or path or "").name)
         full = merge_patch(own, dict(spec or {}))
         return self._create(
             manifest("argoproj.io/v1alpha1", "Application", app_name, spec=full), bool(name)
         )
 
-    @logged
     def apply_app(
         self,
         file_or_dict: Word | Mapping[str, Any],
@@ -148,7 +154,6 @@ class Lab:
                 self.namespace(namespace)
         return self._create(app, is_literal=True, cluster=cluster_of(apps[0]))
 
-    @logged
     def apply_app_set(
         self, file_or_dict: Word | Mapping[str, Any], *, repo: Repo | None = None
     ) -> AppSet:
@@ -170,7 +175,6 @@ class Lab:
             self._workspace.create_app_set(app_set)
         return AppSet(self._workspace, app_set["metadata"]["name"], self._adopt)
 
-    @logged
     def add_cluster(
         self,
         name: str,
@@ -186,7 +190,6 @@ class Lab:
         server = server and server.rstrip("/")
         return self._own.add_cluster(Cluster(name, server, labels or {}, annotations or {}))
 
-    @logged
     def namespace(self, name: str | None = None) -> str:
         """Creates a namespace for this test, unless it exists, and returns its name."""
         name = self._workspace.claim_namespace(name)
@@ -196,12 +199,10 @@ class Lab:
             self._workspace.apply(manifest("v1", "Namespace", name))
         return name
 
-    @logged
     def apply(self, file_or_dict: Word | Mapping[str, Any]) -> None:
         """Applies objects behind Argo CD's back. They are deleted when the test ends."""
         self._workspace.apply_all(list(map(self._own.for_applying, self._objects(file_or_dict))))
 
-    @logged
     def serve(self, folder: Word) -> str:
         """Copies a folder to the lab's web server, and returns its URL for Argo CD."""
         path = self._workspace.root / folder
@@ -209,22 +210,40 @@ class Lab:
             raise LabError(f"{path} is not a folder. Give the folder that holds index.yaml.")
         return self._workspace.serve(path)
 
-    @logged
     def kubectl(self, *args: Word, check: bool = True, input: str = "") -> CompletedProcess[str]:
         __tracebackhide__ = True
         return self._connection.commands.kubectl(args, **self._options(check, input))
 
-    @logged
     def argocd(self, *args: Word, check: bool = True, input: str = "") -> CompletedProcess[str]:
         __tracebackhide__ = True
         return self._connection.commands.argocd(args, **self._options(check, input))
 
-    @logged
     def helm(self, *args: Word, check: bool = True, input: str = "") -> CompletedProcess[str]:
         __tracebackhide__ = True
         return self._connection.commands.helm(args, **self._options(check, input))
 
-    @logged
+    def user(self, name: str, policy: Sequence[str] = ()) -> User:
+        """Logs in with an account of argocd-cm. `policy` has lines for argocd-rbac-cm."""
+        return User(
+            self._workspace, name, policy.splitlines() if isinstance(policy, str) else [*policy]
+        )
+
+    def logs(self, program: str) -> str:
+        """The log of "application-controller", "applicationset-controller" or "repo-server"."""
+        if program not in _PROGRAMS:
+            raise LabError(f"There is no program {program!r}. Choose from: {', '.join(_PROGRAMS)}.")
+        lab, name = self._connection, f"argocd-{program}"
+        if lab.record.backend == "embedded":
+            path = lab.folder.logs / f"{name}.log"
+            return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+        pods = lab.kube.list("Pod", lab.namespace, labelSelector=f"app.kubernetes.io/name={name}")
+        names = ((pod["metadata"]["name"], pod["spec"]["containers"][0]["name"]) for pod in pods)
+        return "".join(lab.kube.logs(pod, lab.namespace, container) for pod, container in names)
+
+    def cached_renders(self) -> list[str]:
+        """The text of each render in Argo CD's Redis, as anyone who reaches it can read it."""
+        return redis_cache.renders(self._connection)
+
     def simulate(
         self,
         image: str,

@@ -10,7 +10,7 @@ from dataclasses import replace
 from .._apps import assumed_crds, snapshot_crds, snapshot_objects
 from .._apps.assumed_crds import AssumedCrds
 from .._apps.finding_apps import chart_texts
-from .._client.exclusive_tests import change_argocd_cm
+from .._client.exclusive_tests import change_settings
 from .._client.handle import Handle
 from .._client.set_controller import generated_apps, regenerate
 from .._client.workspace import Workspace
@@ -205,7 +205,7 @@ class LikeProduction:
 
     def _set_argocd_cm(self, data: dict[str, str]) -> None:
         if data:
-            change_argocd_cm(self._workspace, data)
+            change_settings(self._workspace, "argocd-cm", data)
 
     def _act_for_operators(self) -> None:
         while not self._has_ended.wait(0.1):

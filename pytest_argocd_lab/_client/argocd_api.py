@@ -26,9 +26,9 @@ class ArgoCDApi:
         self._lab, self._start_server = lab, start_server
         self._pool = urllib3.PoolManager(maxsize=8, retries=False, timeout=_TIMEOUT)
 
-    def call(self, method: str, path: str, body: Object | None = None) -> Object:
-        """Calls a path below /api/v1/. An ApiError holds Argo CD's own message."""
-        return self._request(method, path, body, {"Cookie": f"argocd.token={self.token}"})
+    def call(self, method: str, path: str, body: Object | None = None, token: str = "") -> Object:
+        """Calls a path below /api/v1/, by default as admin. An ApiError has Argo CD's message."""
+        return self._request(method, path, body, {"Cookie": f"argocd.token={token or self.token}"})
 
     def cli_variables(self) -> dict[str, str]:
         """Return the variables that aim the argocd command at the lab."""
@@ -58,12 +58,16 @@ class ArgoCDApi:
                     return str(self._request("POST", "session", login, {})["token"])
         raise LabError("argocd-server did not come up in 120 s. --lab-logs DIR saves its log.")
 
-    def _signed_token(self) -> str:
+    def token_of(self, account: str) -> str:
+        assert self.token  # the server runs, and has its key
+        return self._signed_token(account)
+
+    def _signed_token(self, account: str = "admin") -> str:
         """Return a token as a login gives it. A login is made to last up to a second."""
         secret = self._lab.argocd_kube.get("Secret", "argocd-secret", self._lab.namespace)
         key = base64.b64decode(dig(secret, "data", "server.secretkey", default=""))
         now = int(time.time())
-        claims = {"iss": "argocd", "sub": "admin:login", "jti": str(uuid.uuid4()), "iat": now}
+        claims = {"iss": "argocd", "sub": f"{account}:login", "jti": str(uuid.uuid4()), "iat": now}
         parts = [{"alg": "HS256", "typ": "JWT"}, claims | {"exp": now + 24 * 3600}]
         text = b".".join(_encoded(json.dumps(part).encode()) for part in parts)
         return (text + b"." + _encoded(hmac.digest(key, text, "sha256"))).decode()

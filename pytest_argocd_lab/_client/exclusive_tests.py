@@ -1,10 +1,11 @@
-"""Changing argocd-cm for one test. That disturbs every app, so no other test runs meanwhile."""
+"""Changing Argo CD's settings for one test. That disturbs every app, so the test runs alone."""
 
 import fcntl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from .._model.objects import dig
+from .._model.objects import Object, dig
+from .._state.argocd_restart import PARAMS_CM, restart_argocd
 from .._state.folder import LabFolder
 from .workspace import Workspace
 
@@ -19,12 +20,17 @@ def turn(folder: LabFolder, is_alone: bool) -> Iterator[None]:
         yield
 
 
-def change_argocd_cm(workspace: Workspace, data: Mapping[str, str]) -> None:
-    """Sets keys until the workspace is closed."""
-    place = ("ConfigMap", "argocd-cm", workspace.connection.namespace)
+def change_settings(workspace: Workspace, config_map: str, data: Mapping[str, str]) -> None:
+    """Sets keys of one of Argo CD's ConfigMaps until the workspace is closed."""
+    place = ("ConfigMap", config_map, workspace.connection.namespace)
     present = dig(workspace.kube.get(*place), "data", default={})
-    workspace.ledger.argocd_cm = {
-        key: present.get(key) for key in data
-    } | workspace.ledger.argocd_cm
+    workspace.ledger.note_settings(config_map, {key: present.get(key) for key in data})
     workspace.save()
     workspace.kube.patch(*place, {"data": dict(data)})
+
+
+def restart_with(workspace: Workspace, params: Mapping[str, str], plugins: list[Object]) -> None:
+    """Run Argo CD with these parameters and plugins until the workspace is closed."""
+    workspace.ledger.has_plugins = bool(plugins)
+    change_settings(workspace, PARAMS_CM, params)
+    restart_argocd(workspace.connection, plugins)

@@ -91,8 +91,13 @@ class Handle:
             return self._await_comparison(hard, timeout)
         return app
 
-    def sync(self, prune: bool = False, retries: bool = True, only: Sequence[Object] = ()) -> None:
-        """Start a sync. With `only`, it is one of these entries of the status, and runs no hook."""
+    def sync(
+        self, prune: bool = False, retries: bool = True, only: Sequence[Object] = (), **more: object
+    ) -> None:
+        """Start a sync. With `only`, it is one of these entries of the status, and runs no hook.
+
+        `more` has further fields of the sync operation.
+        """
         fields = ("group", "kind", "namespace", "name")
         selected = [{key: entry[key] for key in fields if key in entry} for entry in only]
         for _, app in self.states(DEFAULT_TIMEOUT):
@@ -109,6 +114,7 @@ class Handle:
                     "prune": prune,
                     "syncOptions": policy.get("syncOptions"),
                     "resources": selected or None,
+                    **more,
                 },
                 "retry": policy.get("retry") if retries else None,
             }

@@ -1,5 +1,6 @@
 """Argo CD's cache in Redis."""
 
+import gzip
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,13 @@ def forget_refs(lab: Connection) -> None:
     with client(lab) as cache:
         if keys := cache.keys("git-refs|*"):
             cache.delete(*keys)
+
+
+def renders(lab: Connection) -> list[str]:
+    with client(lab) as cache:
+        values = filter(None, map(cache.get, sorted(cache.keys("mfst|*"))))
+        plain = (gzip.decompress(own) if own.startswith(b"\x1f\x8b") else own for own in values)
+        return [own.decode(errors="replace") for own in plain]
 
 
 @contextmanager

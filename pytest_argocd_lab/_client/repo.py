@@ -11,7 +11,6 @@ from .._git.snapshot import Snapshot
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._util import yaml_writer
-from .._util.call_log import logged
 from .._util.files import remove
 
 MAIN = "main"
@@ -25,6 +24,7 @@ class Repo:
         self.path = path
         self._root = root
         self._branch = MAIN
+        self._pushed: set[str] = set()  # the files of the project, which --mutate changes
         path.mkdir(parents=True)
         self._git = IsolatedGit(path)
         self._git.init("--quiet", "--template=", f"--initial-branch={MAIN}")
@@ -33,7 +33,6 @@ class Repo:
     def __repr__(self) -> str:
         return f"<Repo {self.url}>"
 
-    @logged
     def push(self, *paths: str | os.PathLike[str], branch: str = MAIN) -> str:
         """Commits files or folders as they are now under pytest's rootdir. Returns the SHA."""
         if not paths:
@@ -57,9 +56,9 @@ class Repo:
         for path in relative:
             self._delete(path)
         worktree.copy(self._root, names, self.path)
+        self._pushed.update(names)
         return self._publish(f"Push {', '.join(relative)}")
 
-    @logged
     def commit(self, files: Mapping[str, Any], *, branch: str = MAIN) -> str:
         """Writes text, writes a dict as YAML, or deletes for None. Returns the SHA."""
         self._switch(branch)
@@ -74,7 +73,6 @@ class Repo:
                 (self.path / name).write_bytes(content)
         return self._publish(f"Change {', '.join(changes)}"[:200])
 
-    @logged
     def replace(self, edits: Mapping[str, tuple[str, str]], *, branch: str = MAIN) -> str:
         """Commits files with a piece of text replaced: {path: (old, new)}. Returns the SHA."""
         self._switch(branch)
@@ -88,12 +86,10 @@ class Repo:
             files[name] = path.read_bytes().replace(old.encode(), new.encode())
         return self.commit(files, branch=branch)
 
-    @logged
     def tag(self, name: str, revision: str = MAIN) -> str:
         """Creates a tag, or moves it. Returns the SHA that it points at."""
         return self._point(f"refs/tags/{name}", revision)
 
-    @logged
     def branch(self, name: str, revision: str = MAIN) -> str:
         """Creates a branch, or moves it. `commit` and `push` take it as `branch=`."""
         sha = self._point(f"refs/heads/{name}", revision)
@@ -101,7 +97,6 @@ class Repo:
             self._git.reset("--quiet", "--hard")
         return sha
 
-    @logged
     def revert(self, sha: str, *, branch: str = MAIN) -> str:
         """Adds a commit that undoes `sha`. Returns the new SHA."""
         self._switch(branch)

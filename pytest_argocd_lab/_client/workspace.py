@@ -225,7 +225,7 @@ class Workspace:
                 return
             if keep:
                 self.ledger.kept = True
-                ledgers.restore_argocd_cm(self.connection, self.ledger)
+                ledgers.restore_settings(self.connection, self.ledger)
                 self.save()
                 self.label_namespaces()
             else:

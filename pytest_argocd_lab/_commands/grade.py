@@ -30,7 +30,7 @@ def grade(arguments: Namespace) -> int:
 
 def _cluster(arguments: Namespace, temporary: Path) -> tuple[Path, str]:
     if not (arguments.lab_context or arguments.lab_backend == "existing"):
-        folder = kept.choose_running(arguments.lab)
+        folder = kept.of_this_shell(arguments.lab)
         return folder.kubeconfig, folder.read_record().kubectl
     arguments.lab_backend = "existing"
     settings, folder = parser.settings(arguments), LabFolder(temporary)

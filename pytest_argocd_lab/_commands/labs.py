@@ -14,10 +14,9 @@ from .._model.record import headline
 from .._output.terminal import print_json
 from .._state import idle, kept, lifetime, locations, removal
 from .._state.folder import LEARNERS_REPO, STATE_FORMAT, LabFolder
-from .._util.files import write_text
+from .._teach.lesson_files import content_root
 from .._util.progress import progress_display
 from . import parser
-from .lessons import content_root
 
 
 def up(arguments: Namespace) -> int:
@@ -30,7 +29,11 @@ def up(arguments: Namespace) -> int:
     if arguments.json:
         print_json({"format": STATE_FORMAT, **_describe(folder)})
     else:
+        from .._client.connection import Connection
+        from .._client.web_ui import about_web_ui
+
         print(_as_text(_describe(folder)))
+        print(about_web_ui(Connection(folder)))
         print(f'To work by hand:  eval "$(argocd-lab env {folder.id})"')
         print(f"To end it:        argocd-lab down {folder.id}")
         if (seconds := idle.timeout(folder)) < math.inf:
@@ -71,38 +74,31 @@ def down(arguments: Namespace) -> int:
 
 def env(arguments: Namespace) -> int:
     from .._client.connection import Connection
+    from .._client.shell_exports import exports
+    from .._client.web_ui import about_web_ui
     from .._state.access import INIT_REPO
 
-    folder = kept.choose_running(arguments.id)
-    connection = Connection(folder)
-    commands, record = connection.commands, connection.record
+    connection = Connection(kept.choose_running(arguments.id))
     repo = (arguments.repo or LEARNERS_REPO).removesuffix(".git")
     names.check_repo_name(repo)
     connection.beside_git(f'[ -d "$1.git" ] || {{ {INIT_REPO}; }}', repo)
-    programs = folder.path / "bin"
-    programs.mkdir(exist_ok=True)
-    for name, target in commands.programs.items():
-        # Each call tells the keeper that the lab is in use.
-        used, program = shlex.quote(str(folder.last_used)), shlex.quote(target)
-        write_text(programs / name, f'#!/bin/sh\n: >{used}\nexec {program} "$@"\n', mode=0o700)
-    # Git settings for this shell alone, after any that the shell has already.
-    config = {f"url.{record.git_push_url}.insteadOf": record.git_url}
-    config |= {"protocol.ext.allow": "user"} if record.git_shell else {}
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    variables = {
-        **({} if "argocd-cli" in record.unmet_needs else commands.argocd_variables),
-        **{key: connection.environment()[key] for key in ("ARGOCD_CONFIG_DIR", "KUBECACHEDIR")},
-        "KUBECONFIG": str(folder.argocd_kubeconfig),
-        "ARGOCD_LAB_REPO": f"{record.git_url}{repo}.git",
-        "GIT_CONFIG_COUNT": str(first + len(config)),
-    }
-    for number, (key, value) in enumerate(config.items(), first):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    variables.pop("PATH", None)
-    for name, value in variables.items():
+    url, first = f"{connection.record.git_url}{repo}.git", os.environ.get("GIT_CONFIG_COUNT")
+    variables = exports(connection, url, int(first or 0))
+    print(f'export PATH={shlex.quote(variables.pop("PATH"))}:"$PATH"')
+    for name, value in (variables | {"ARGOCD_LAB_CONTENT": str(content_root())}).items():
         print(f"export {name}={shlex.quote(value)}")
-    print(f'export PATH={shlex.quote(str(programs))}:"$PATH"')
-    print(f"export ARGOCD_LAB_CONTENT={shlex.quote(str(content_root()))}")
+    print(about_web_ui(connection), file=sys.stderr)
+    return 0
+
+
+def restart(arguments: Namespace) -> int:
+    from .._repo.plugin_files import read_plugins
+    from .._state.access import LabAccess
+    from .._state.argocd_restart import restart_argocd
+
+    lab = LabAccess(kept.of_this_shell(arguments.id))
+    restart_argocd(lab, read_plugins(arguments.plugin))
+    print("Argo CD runs with the present argocd-cmd-params-cm.")
     return 0
 
 

@@ -1,30 +1,64 @@
 """`argocd-lab learn`."""
 
+import ast
+import re
 import sys
 from argparse import Namespace
 from difflib import get_close_matches
+from pathlib import Path
 
 from .._model.errors import LabError
-from .._model.lesson_list import LESSONS
-from .lessons import content_root
+from .._output.grid import claim
+from .._output.terminal import printable
+from .._teach import lesson_files, page_blocks
+from .._teach.lesson_files import Lessons, lesson_of
 
 
 def learn(arguments: Namespace) -> int:
+    project = lesson_files.of_the_project(Path.cwd())
+    own, built_in = _by_name(project) if project else {}, _by_name(lesson_files.built_in())
     if not arguments.lesson:
-        for name, topic in LESSONS.items():
-            print(f"{name:<12} {topic}")
+        if own:
+            print(f"This project's lessons:\n{_listing(own)}\n\nThe built-in lessons:")
+        print(_listing(built_in))
         print(
             "\nShow one with `argocd-lab learn NAME`, and run it with `argocd-lab lessons -m NAME`."
         )
         return 0
-    name = arguments.lesson.strip().lower()
-    if name not in LESSONS:
-        guess = "".join(f" Did you mean {one}?" for one in get_close_matches(name, LESSONS, 1))
+    name, known = lesson_of(Path(arguments.lesson.strip() or "?")), built_in | own
+    if name not in known:
+        guess = "".join(f" Did you mean {one}?" for one in get_close_matches(name, known, 1))
         raise LabError(f"There is no lesson {name!r}.{guess} `argocd-lab learn` lists them.")
-    page = "walkthrough.md" if name == "walkthrough" else f"lessons/{name}.md"
-    text = (content_root() / "docs" / page).read_text(encoding="utf-8")
+    text = printable(re.sub(r"\A(\s*<!-- *argocd-lab\s(?s:.*?)-->)+\s*", "", _text(known[name])))
     _show(text) if sys.stdout.isatty() else print(text, end="")
     return 0
+
+
+def _by_name(lessons: Lessons) -> dict[str, Path]:
+    """Return each lesson's page, or its module if it has none."""
+    return {
+        lesson_of(path): path for path in sorted(lessons.files, key=lambda p: p.suffix != ".py")
+    }
+
+
+def _listing(lessons: dict[str, Path]) -> str:
+    texts = {name: _text(path) for name, path in lessons.items()}
+    places = {name: page_blocks.settings_of(text, name).order for name, text in texts.items()}
+    names = sorted(texts, key=lambda name: (places[name] is None, places[name], name))
+    return printable("\n".join(f"{n:<12} {page_blocks.heading_of(texts[n])}" for n in names))
+
+
+def _text(path: Path) -> str:
+    """A module's docstring and the names of its tests stand in for a page."""
+    if path.suffix != ".py":
+        return page_blocks.text_of(path)
+    try:
+        module = ast.parse(path.read_bytes())
+    except SyntaxError as error:
+        return f"# {path.name} is not valid Python: {error.msg}\n"
+    functions = (node.name for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
+    claims = (f"- {claim({'name': name})}.\n" for name in functions if name.startswith("test"))
+    return f"# {ast.get_docstring(module) or path.name}\n\n{''.join(claims)}"
 
 
 def _show(page: str) -> None:
@@ -36,7 +70,9 @@ def _show(page: str) -> None:
     for number, part in enumerate(page.split("```")):
         if number % 2:  # neither indented nor wrapped, so that it can be pasted
             language, _, code = part.partition("\n")
-            syntax = Syntax(code, language, theme="ansi_dark")
+            if "title=" in language:
+                console.print(f"{language.partition('title=')[2].strip(chr(34))}:", markup=False)
+            syntax = Syntax(code, language.partition(" ")[0], theme="ansi_dark")
             console.print(syntax.highlight(code), soft_wrap=True)
         else:
             console.print(Markdown(part), "")

@@ -1,33 +1,34 @@
 """`argocd-lab lessons`."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
-from .._teach.pytest_call import pytest_arguments
+from .._teach import lesson_files
+from .._teach.lesson_files import Lessons
+from .._teach.pytest_call import files_for, options_for
 from .._tools.cache import cache_root
 
 
-def content_root() -> Path:
-    """A wheel carries the lessons and their content, and a checkout has them beside the package."""
-    package = Path(__file__).parents[1]
-    return package / "_lessons" if (package / "_lessons").is_dir() else package.parent
-
-
 def lessons(arguments: Namespace) -> int:
+    own = None if arguments.built_in else lesson_files.of_the_project(Path.cwd())
+    if own:
+        print("argocd-lab: taking this project's lessons; --built-in takes ours", file=sys.stderr)
+    chosen, given = own or lesson_files.built_in(), arguments.for_pytest
     if arguments.mutate:
-        return _mutate(arguments.for_pytest)
+        return _mutate(chosen, given)
     import pytest
 
-    root = content_root()
-    cache = f"--override-ini=cache_dir={cache_root() / 'pytest'}"
-    return min(int(pytest.main([*pytest_arguments(root), cache, "-ra", *arguments.for_pytest])), 2)
+    cache = [] if own else [f"--override-ini=cache_dir={cache_root() / 'pytest'}"]
+    words = [*files_for(chosen, given), *options_for(chosen), *cache, "-ra", *given]
+    return min(int(pytest.main(words)), 2)
 
 
-def _mutate(for_pytest: list[str]) -> int:
+def _mutate(chosen: Lessons, for_pytest: list[str]) -> int:
     from .._teach.mutate import try_mutations
 
     witnesses = {}
-    for mutation, test in try_mutations(content_root(), for_pytest):
+    for mutation, test in try_mutations(chosen, for_pytest):
         print(f"{mutation}: {f'noticed by {test}' if test else 'NOT NOTICED'}", flush=True)
         witnesses[mutation] = test
     unnoticed = [mutation for mutation, test in witnesses.items() if not test]

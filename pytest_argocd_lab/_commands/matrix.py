@@ -41,7 +41,10 @@ def matrix(arguments: Namespace) -> int:
         return 0
     given = vars(arguments)
     options = [f"--{key.replace('_', '-')}={given[key]}" for key in _PASSED_ON if given[key]]
-    options += ["--lab-no-sandbox"] * arguments.lab_no_sandbox + arguments.for_pytest
+    options += [
+        f"--{key.replace('_', '-')}" for key in ("lab_no_sandbox", "built_in") if given[key]
+    ]
+    options += arguments.for_pytest
     runs = []
     for settings, name in zip(wanted, _distinct_names(wanted), strict=True):
         with locations.temporary_folder() as folder:

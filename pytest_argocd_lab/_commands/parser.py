@@ -46,6 +46,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     lessons.add_argument(
         "--mutate", action="store_true", help="list the changes to their content that go unnoticed"
     )
+    _add_built_in(lessons)
     learn = command("learn", "learn", "list the lessons, or show one")
     learn.add_argument("lesson", nargs="?", metavar="LESSON")
     _matrix(
@@ -105,9 +106,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     report.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="the page")
     report.add_argument(
-        "--pages", type=Path, metavar="DIR", help="also write each lesson's page as Markdown"
-    )
-    report.add_argument(
         "--baseline",
         type=Path,
         metavar="DIR",
@@ -127,7 +125,17 @@ def parse(argv: list[str]) -> argparse.Namespace:
     env.add_argument("--repo", metavar="NAME", help="another repo than src; it is made if need be")
     command("status", "labs", "list the kept labs", json=True)
     down = command("down", "labs", "end a kept lab")
-    for sub in (env, down):
+    about_restart = "restart a kept lab's Argo CD, so that it reads argocd-cmd-params-cm again"
+    restart = command("restart", "labs", about_restart)
+    restart.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="also run this ConfigManagementPlugin from now on; may be repeated",
+    )
+    for sub in (env, restart, down):
         sub.add_argument("id", nargs="?", help="needed only if several labs are kept")
     down.add_argument("--all", action="store_true", help="end every kept lab")
     fetch = command("fetch", "labs", "fill the cache for offline use", tuple(OPTION_HELP))
@@ -162,14 +170,24 @@ def settings(arguments: argparse.Namespace, version: str | None = None) -> Setti
 
 def _split(argv: list[str]) -> tuple[list[str], list[str]]:
     if argv[:1] == ["lessons"]:
-        rest = [word for word in argv[1:] if word != "--mutate"]
-        return [argv[0], *{"--mutate"} & {*argv}], rest[1:] if rest[:1] == ["--"] else rest
+        own = {"--mutate", "--built-in"}
+        rest = [word for word in argv[1:] if word not in own]
+        return [argv[0], *own & {*argv}], rest[1:] if rest[:1] == ["--"] else rest
     if argv[:1] == ["matrix"] and "--" in argv:
         return argv[: argv.index("--")], argv[argv.index("--") + 1 :]
     return argv, []
 
 
+def _add_built_in(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--built-in",
+        action="store_true",
+        help="take the lessons that come with argocd-lab, although this project has its own",
+    )
+
+
 def _matrix(parser: argparse.ArgumentParser) -> None:
+    _add_built_in(parser)
     parser.add_argument(
         "versions",
         nargs="+",

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from .._model.errors import LabError
-from .._output import baseline, lesson_page, page, results_file, shards
+from .._output import baseline, page, results_file, shards
 from .._output.grid import Grid
 from .._output.terminal import print_json, print_text
 
@@ -22,8 +22,6 @@ def report(arguments: Namespace) -> int:
     if arguments.output:
         page.write(results, arguments.output, since)
         print(f"argocd-lab: wrote {arguments.output}", file=sys.stderr)
-    for lesson in lesson_page.lessons(grid) if arguments.pages else ():
-        results_file.write(lesson_page.markdown(lesson), arguments.pages / f"{lesson.name}.md")
     texts = [run.markdown() for run in (since, grid if grid.runs else None) if run]
     texts += map(shards.verdict_text, checks)
     if arguments.json:

@@ -116,6 +116,8 @@ def title(run: Object) -> str:
 
 def claim(test: Object) -> str:
     """A test's name is a sentence."""
+    if test["name"] == "page":
+        return "Each command of the page gives what the page shows"
     name, _, case = test["name"].removeprefix("test_").partition("[")
     words = re.sub(r"(?<=\d)_(?=\d)", ".", name).replace("_", " ")
     for term in _TERMS:

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from .._model.errors import LabError
 from .._model.objects import Object
-from . import check_digest, diff_digest, lesson_page, results_file
+from . import check_digest, diff_digest, results_file
 from . import grid as grids
 from .app_text import step_title
 from .baseline import SinceBaseline
@@ -75,9 +75,6 @@ def _content(results: list[Object]) -> Object:
         "failures": [(run, test) for run, test in tests if test["outcome"] in ("failed", "error")],
         "differences": grid.differences(),
         "myths": [pairs for pairs in grid.by_test() if pairs[0][1]["myth"]],
-        "lessons": lesson_page.lessons(grid),
-        "by_hand": lesson_page.BY_HAND,
-        "shell_functions": lesson_page.SHELL_FUNCTIONS.read_text(encoding="utf-8"),
         "explained": list(explained.values()),
         "featured": max(
             reversed(synced), key=lambda item: _richness(item[2]["timeline"]), default=None

@@ -17,23 +17,22 @@ from .._model.findings import NotJudged, findings_by_stage, only
 from .._model.objects import Object
 from .._model.results import AppReport
 from .._output import app_text
-from .._teach.material import material
 from .._util.masking import Masker
 
 _MAX_APPS_IN_DEPTH = 4
 _MAX_APPS = 20
 
 
-def report_apps(report: pytest.TestReport, item: pytest.Item, lab: Lab) -> Object:
+def report_apps(report: pytest.TestReport, lab: Lab) -> Object:
     try:
-        return _look(report, item, lab)
+        return _look(report, lab)
     except Exception as error:  # in this hook, any error would end the whole run
         if report.failed and str(error).partition("\n")[0] not in report.longreprtext:
             _add_section(report, f"The lab could not look at the apps: {Masker().text(str(error))}")
         return {}
 
 
-def _look(report: pytest.TestReport, item: pytest.Item, lab: Lab) -> Object:
+def _look(report: pytest.TestReport, lab: Lab) -> Object:
     workspace = lab._workspace
     data: Object = {}
     apps = [app for handle in lab._handles[-_MAX_APPS:] if (app := handle.find())]
@@ -49,20 +48,8 @@ def _look(report: pytest.TestReport, item: pytest.Item, lab: Lab) -> Object:
     # The names are the test's own words, so only the keys inside a value are judged.
     observed = {name: masker.value(value) for name, value in observed.items()}
     apps = list(map(app_text.as_data, reports))
-    if lab._calls:
-        data |= material(lab, lab._calls, item.path, _stem(item), masker)
+    data["content"] = sorted({name for repo in workspace.repos.values() for name in repo._pushed})
     return {**data, "observed": observed, "apps": apps, "explanations": workspace.explanations}
-
-
-def _stem(item: pytest.Item) -> str | None:
-    """Return a name such as waves1 for the claims that get commands: the first, and the myths."""
-    assert isinstance(item, pytest.Function)
-    tests = [name for name in vars(item.module) if name.startswith("test_")]
-    number = tests.index(item.originalname) + 1
-    is_first_case = not hasattr(item, "callspec") or not any(item.callspec.indices.values())
-    if is_first_case and (number == 1 or item.get_closest_marker("myth")):
-        return f"{item.path.stem.removeprefix('test_')}{number}"
-    return None
 
 
 def _report(handle: Handle, masker: Masker, in_depth: bool) -> AppReport:

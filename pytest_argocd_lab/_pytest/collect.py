@@ -52,9 +52,7 @@ def _blank(test_id: str) -> dict[str, Any]:
         "simulated": [],
         "apps": [],
         "explanations": [],
-        "digest": None,
-        "files": {},
-        "commands": None,
+        "content": [],
     }
 
 

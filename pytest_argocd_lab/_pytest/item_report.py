@@ -10,10 +10,13 @@ from .._api.lab import Lab
 from .._client.connection import Connection
 from .._model import lab_needs
 from .._model.errors import LabError
-from .._model.lesson_list import LESSONS
 from .._model.objects import Object
 from .._model.record import headline
+from .._teach import lesson_files, page_blocks
 from . import options
+from .lesson_pages import PageTest
+
+SETTINGS_MARKERS = ("argocd_cm", "argocd_cmd_params_cm", "argocd_plugin")
 
 
 def check_needs(item: pytest.Item, connection: Connection) -> None:
@@ -22,7 +25,11 @@ def check_needs(item: pytest.Item, connection: Connection) -> None:
     if reason := connection.folder.why_down():
         pytest.fail(reason, pytrace=False)
     named = [need for marker in item.iter_markers("lab_needs") for need in marker.args]
-    for need in named + [lab_needs.LESSON_SETTINGS] * bool(argocd_cm(item)):
+    if any(map(item.get_closest_marker, SETTINGS_MARKERS)):
+        named.append(lab_needs.LESSON_SETTINGS)
+    if item.get_closest_marker("argocd_plugin"):
+        named.append(lab_needs.PLUGINS)
+    for need in named:
         if need not in lab_needs.ALL:
             pytest.fail(
                 f"There is no need {need!r}. Choose from: {', '.join(lab_needs.ALL)}.", False
@@ -32,21 +39,31 @@ def check_needs(item: pytest.Item, connection: Connection) -> None:
             raise pytest.skip.Exception(f"needs {need}: {record.unmet_needs[need]}", **location)
 
 
-def argocd_cm(item: pytest.Item) -> dict[str, str]:
-    """Return the keys that a test's marker sets."""
+def keys_of(item: pytest.Item, marker_name: str) -> dict[str, str]:
+    """Return the keys that a test's markers set. The marker nearest to the test wins."""
     __tracebackhide__ = True
-    marker = item.get_closest_marker("argocd_cm")
-    match marker.args if marker else [{}]:
-        case [dict(data)] if all(isinstance(item, str) for item in (*data, *data.values())):
-            return data
-    pytest.fail('Write the marker like argocd_cm({"key": "text"}).', pytrace=False)
+    keys: dict[str, str] = {}
+    for marker in item.iter_markers(marker_name):
+        match marker.args:
+            case [dict(data)] if all(isinstance(text, str) for text in (*data, *data.values())):
+                keys = data | keys
+            case _:
+                pytest.fail(f'Write the marker like {marker_name}({{"key": "text"}}).', False)
+    return keys
+
+
+def plugins_of(item: pytest.Item) -> list[Object]:
+    from .._repo.plugin_files import read_plugins
+
+    names = (name for marker in item.iter_markers("argocd_plugin") for name in marker.args)
+    return read_plugins([item.config.rootpath / name for name in names])
 
 
 def annotate(
     report: pytest.TestReport, item: pytest.Item, lab: Lab | None, connection: Connection | None
 ) -> None:
     """Adds the lab's data to a report, as plain data, so that xdist carries it."""
-    data = _about_the_test(item)
+    data, connection = _about_the_test(item), lab._connection if lab else connection
     if connection:
         data["lab"] = {
             "headline": headline(vars(connection.record)),
@@ -63,7 +80,7 @@ def annotate(
         ):
             from .app_report import report_apps
 
-            data |= report_apps(report, item, lab)
+            data |= report_apps(report, lab)
     report.argocd_lab = json.loads(json.dumps(data, default=str))  # type: ignore[attr-defined]
 
 
@@ -85,11 +102,11 @@ def note_secrets(lab: Lab) -> None:
 
 def _about_the_test(item: pytest.Item) -> Object:
     myth = item.get_closest_marker("myth")
-    lessons = [marker.name for marker in item.iter_markers() if marker.name in LESSONS]
-    module = getattr(item, "module", None)
+    named = [own.name for own in item.iter_markers() if own.name in options.built_in_lessons()]
+    about = inspect.getdoc(module) if (module := getattr(item, "module", None)) else ""
     return {
-        "lesson": lessons[0] if lessons else item.path.stem.removeprefix("test_"),
-        "about": inspect.getdoc(module) or "" if module else "",
+        "lesson": named[0] if named else lesson_files.lesson_of(item.path),
+        "about": page_blocks.heading_of(item.text) if isinstance(item, PageTest) else about or "",
         "name": item.name,
         "myth": str(myth.args[0]) if myth and myth.args else None,
     }

@@ -1,19 +1,22 @@
 """The plugin's options, ini keys and markers."""
 
 import os
+import re
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .._model.lesson_list import LESSONS
 from .._model.settings import Settings
 from .._state.shared_options import OPTION_HELP, backend_name, make_settings
+from .._teach import lesson_files
 
 if TYPE_CHECKING:
     from .._api.repo_settings import RepoSettings
 
 _REPO_SETTINGS = pytest.StashKey["RepoSettings"]()
+_A_LESSON = "an Argo CD lesson, which `argocd-lab learn` shows"
 _OF_ARGO_CD = ("argocd_version", "argocd_binary")
 _OPTIONS = {
     **OPTION_HELP,
@@ -45,20 +48,31 @@ def add_options(parser: pytest.Parser) -> None:
 
 def register_markers(config: pytest.Config) -> None:
     markers = [
-        *(f"{name}: Argo CD lesson: {topic}" for name, topic in LESSONS.items()),
+        *(f"{name}: {_A_LESSON}" for name in sorted(built_in_lessons())),
+        "page: the test is a lesson page",
         "myth(belief): the test refutes this common belief about Argo CD",
         "slow: the test takes about a minute",
         "argocd_cm(data): set these keys of argocd-cm during the test, which then runs alone",
+        "argocd_cmd_params_cm(data): likewise for argocd-cmd-params-cm, with a restart of Argo CD",
+        "argocd_plugin(*files): run these config management plugins during the test, alone",
         "lab_needs(*needs): skip the test where the lab's backend lacks one of these",
     ]
     for marker in markers:
         config.addinivalue_line("markers", marker)
 
 
-def is_a_lesson(item: pytest.Item) -> bool:
-    """Whether it is one of the project's own, and not a user's test with such a marker."""
-    name = item.path.stem.removeprefix("test_")
-    return name in LESSONS and item.path.parent == item.config.rootpath / "tests" / "lessons"
+@cache
+def built_in_lessons() -> frozenset[str]:
+    return frozenset(map(lesson_files.lesson_of, lesson_files.built_in().files))
+
+
+def mark_with_its_lesson(item: pytest.Item) -> None:
+    """So `-m waves` selects test_waves.py and waves.md. A marker with another meaning is left."""
+    name, registered = lesson_files.lesson_of(item.path), item.config.getini("markers")
+    if not any(re.match(rf"{name}\b", line) for line in registered):
+        item.config.addinivalue_line("markers", f"{name}: {_A_LESSON}")
+    if f"{name}: {_A_LESSON}" in item.config.getini("markers"):
+        item.add_marker(name)
 
 
 def value(config: pytest.Config, key: str) -> Any:

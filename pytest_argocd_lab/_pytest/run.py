@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from .._model.errors import LabError
-from .._util import call_log
+from .._teach.lesson_files import lesson_of
 from .._util.waiting import guarded_by
 from . import options
 from .clock import Clock
@@ -46,25 +46,40 @@ class Run:
             config.pluginmanager.register(plugin)
 
     def lend(self, item: pytest.Item) -> Iterator[Lab]:
+        """A page may use any name. So on embedded it gets a lab of its own, and else runs alone."""
         __tracebackhide__ = True
-        with self._clock.stopped():
-            connection = self._connect(item.session)
+        is_a_page = item.path.suffix != ".py" and bool(item.get_closest_marker("page"))
+        with ExitStack() as stack:
+            with self._clock.stopped():
+                if has_its_own := is_a_page and options.backend(self._config) == "embedded":
+                    connection = self._start_for_one(item, stack)
+                else:
+                    connection = self._connect(item.session)
+            yield from self._lend(item, connection, is_a_page, has_its_own)
+
+    def _lend(
+        self, item: pytest.Item, connection: Connection, is_a_page: bool, has_its_own_lab: bool
+    ) -> Iterator[Lab]:
+        __tracebackhide__ = True
         from .._api.lab import Lab
         from .._client import exclusive_tests
         from .._client.workspace import Workspace
         from . import item_report
 
         item_report.check_needs(item, connection)
-        argocd_cm = item_report.argocd_cm(item)
+        argocd_cm, params = (item_report.keys_of(item, n) for n in item_report.SETTINGS_MARKERS[:2])
+        plugins = item_report.plugins_of(item)
         settings = options.repo_settings(self._config)
-        is_alone = bool(argocd_cm) or settings.describe_a_cluster
+        is_alone = bool(is_a_page or argocd_cm or params or plugins or settings.describe_a_cluster)
         with ExitStack() as stack:
             with self._clock.stopped():
-                stack.enter_context(exclusive_tests.turn(connection.folder, is_alone=is_alone))
-            workspace = Workspace(connection, self._config.rootpath)
-            if argocd_cm:
-                exclusive_tests.change_argocd_cm(workspace, argocd_cm)
-            lab = item.stash[_LAB] = Lab(workspace, settings)
+                stack.enter_context(exclusive_tests.turn(connection.folder, is_alone))
+                workspace = Workspace(connection, self._config.rootpath)
+                if argocd_cm:
+                    exclusive_tests.change_settings(workspace, "argocd-cm", argocd_cm)
+                if params or plugins:
+                    exclusive_tests.restart_with(workspace, params, plugins)
+            lab = item.stash[_LAB] = Lab(workspace, None if is_a_page else settings)
             with guarded_by(connection.folder.raise_if_down), lab._production or nullcontext():
                 yield lab
             has_failed = item.stash.get(_HAS_FAILED, False)
@@ -72,15 +87,23 @@ class Run:
             with self._clock.stopped():
                 if options.value(self._config, "lab_logs"):
                     item_report.note_secrets(lab)
-                workspace.close(keep=wanted and connection.is_kept)
+                if not has_its_own_lab:
+                    workspace.close(keep=wanted and connection.is_kept)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+    def _start_for_one(self, item: pytest.Item, stack: ExitStack) -> Connection:
         __tracebackhide__ = True
-        if not (_LAB in item.stash and options.is_a_lesson(item)):
-            return (yield)
-        with call_log.collecting() as item.stash[_LAB]._calls:
-            return (yield)
+        from .._client.connection import Connection
+        from .._state import lifetime, removal
+
+        try:
+            folder = lifetime.start(options.settings(self._config), False, lambda *_, **__: None)
+        except LabError as error:
+            self._give_up(item.session, str(error))
+        logs = options.path(self._config, "lab_logs")
+        stack.callback(removal.remove, folder, logs and logs / f"page-{lesson_of(item.path)}")
+        connection = Connection(folder, self._clock.stopped)
+        stack.callback(connection.close)
+        return connection
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

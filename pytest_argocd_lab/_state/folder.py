@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,6 +49,7 @@ class LabFolder:
         self.leftovers = path / "leftovers.json"  # what that command leaves for the keeper to clear
         self.logs = path / "logs"
         self.known_secrets = path / "known-secrets"  # of each test, to mask the saved logs
+        self.additions = path / "additions.json"  # the settings of the last restart of Argo CD
         self.gateway = path / "gateway"
         self.network_entry = path / "network.json"  # the command that enters the lab's network
         self.work = path / "work"
@@ -76,6 +77,10 @@ class LabFolder:
 
     def settings(self) -> Settings:
         return self._read_record(self.request, "settings", Settings)
+
+    def running_settings(self) -> Settings:
+        """Return them with the parameters and plugins that Argo CD was last restarted with."""
+        return replace(self.settings(), **files.read_json(self.additions, {}))
 
     def owner(self) -> int | None:
         owner: int | None = self._read(self.request).get("owner")

@@ -1,12 +1,16 @@
 """Labs that outlast the command that started them."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from .._model.errors import LabError
 from .._model.settings import Settings
 from . import locations
 from .folder import LabFolder
+
+FOLDER_VARIABLE = "ARGOCD_LAB_FOLDER"
 
 
 def why_unusable(folder: LabFolder) -> str | None:
@@ -59,6 +63,13 @@ def choose_running(lab_id: str | None) -> LabFolder:
             f"End it with `argocd-lab down {folder.id}`, and start another with `argocd-lab up`."
         )
     return folder
+
+
+def of_this_shell(lab_id: str | None) -> LabFolder:
+    """With no ID, return the running lab that `argocd-lab env` or a lesson page has named."""
+    folder = LabFolder(Path(os.environ.get(FOLDER_VARIABLE) or os.devnull))
+    is_usable = not lab_id and folder.ready.exists() and not why_unusable(folder)
+    return folder if is_usable else choose_running(lab_id)
 
 
 def _suits(folder: LabFolder, wanted: Settings) -> bool:

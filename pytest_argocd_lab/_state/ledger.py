@@ -15,6 +15,7 @@ from .._util.files import read_json, write_json
 from .._util.kube import Kube
 from .._util.stored import check_format, from_known_keys
 from .access import INIT_REPO, LabAccess
+from .argocd_restart import PARAMS_CM, restart_argocd
 from .folder import LEARNERS_REPO, STATE_FORMAT, WEB_FOLDER, LabFolder
 
 
@@ -31,6 +32,15 @@ class Ledger:
     serves_files: bool = False
     app_sets: list[str] = field(default_factory=list)
     argocd_cm: dict[str, str | None] = field(default_factory=dict)  # the keys as they were
+    other_settings: dict[str, dict[str, str | None]] = field(default_factory=dict)  # likewise
+    has_plugins: bool = False
+
+    def note_settings(self, config_map: str, before: dict[str, str | None]) -> None:
+        """Note the values that keys of a ConfigMap of Argo CD's get back. The first note counts."""
+        if config_map == "argocd-cm":
+            self.argocd_cm = before | self.argocd_cm
+        elif before:
+            self.other_settings[config_map] = before | self.other_settings.get(config_map, {})
 
     def save(self, folder: LabFolder) -> None:
         write_json(folder.ledgers / f"{self.token}.json", {"format": STATE_FORMAT, **asdict(self)})
@@ -78,7 +88,7 @@ def ledgers(folder: LabFolder) -> Iterator[Ledger]:
 def clear(lab: LabAccess, ledger: Ledger, with_repos: bool = True) -> None:
     """Removes what a test made. It waits for no deletion, so that nothing stuck can hang it."""
     kube, folder = lab.kube, lab.folder
-    restore_argocd_cm(lab, ledger)
+    restore_settings(lab, ledger)
     for name in ledger.app_sets:  # first, or they would make their apps again
         if app_set := kube.get(APPLICATION_SET, name, lab.namespace):
             owned = [a for a in kube.list(APPLICATION, lab.namespace) if is_owned_by(a, app_set)]
@@ -114,10 +124,13 @@ def clear(lab: LabAccess, ledger: Ledger, with_repos: bool = True) -> None:
     folder.remove(ledger.lock(folder))
 
 
-def restore_argocd_cm(lab: LabAccess, ledger: Ledger) -> None:
-    if ledger.argocd_cm:
-        lab.kube.patch("ConfigMap", "argocd-cm", lab.namespace, {"data": ledger.argocd_cm})
-        ledger.argocd_cm = {}
+def restore_settings(lab: LabAccess, ledger: Ledger) -> None:
+    for name, data in {"argocd-cm": ledger.argocd_cm, **ledger.other_settings}.items():
+        if data:
+            lab.kube.patch("ConfigMap", name, lab.namespace, {"data": data})
+    if PARAMS_CM in ledger.other_settings or ledger.has_plugins:
+        restart_argocd(lab)
+    ledger.argocd_cm, ledger.other_settings, ledger.has_plugins = {}, {}, False
 
 
 def release(kube: Kube, obj: Object) -> None:

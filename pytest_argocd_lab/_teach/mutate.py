@@ -1,49 +1,76 @@
 """Running the lessons on each mutation of their content, on a copy and in one lab."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from .._git import worktree
+from .._git.isolated import IsolatedGit
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._state import idle, locations, removal
 from .._state.folder import FOLDER_PREFIX, LabFolder
 from .._util.files import last_lines, read_json
 from .._util.processes import run
+from . import page_blocks
+from .lesson_files import Lessons, is_a_page
 from .mutations import Mutation, mutations
-from .pytest_call import pytest_arguments
+from .pytest_call import files_for, options_for
 
-_COPIED = ("tests/lessons", "charts", "kust", "waves", "scenarios")
+_OF_THE_BUILT_IN = ("conftest.py", "tests/lessons", "docs", "charts", "kust", "waves", "scenarios")
 
 
-def try_mutations(root: Path, for_pytest: Sequence[str]) -> Iterator[tuple[Mutation, str | None]]:
+def try_mutations(
+    lessons: Lessons, for_pytest: Sequence[str]
+) -> Iterator[tuple[Mutation, str | None]]:
     """Yield each mutation with the first test that fails on it, if one does."""
     with locations.temporary_folder() as temporary:
-        copy = _Copy(root, temporary, for_pytest)
+        copy = _Copy(lessons, temporary, for_pytest)
         try:
             print("argocd-lab: running the lessons as they are", file=sys.stderr, flush=True)
             tests = copy.passing_tests()
-            for file in sorted({file for test in tests for file in test["files"]}):
-                users = [test["id"] for test in tests if file in test["files"]]
-                text = (root / file).read_text(encoding="utf-8")
-                for mutation in mutations(file, text):
-                    (copy.root / file).write_text(mutation.applied(text), encoding="utf-8")
+            for file in sorted({file for test in tests for file in _content_of(test)}):
+                users = [test["id"] for test in tests if file in _content_of(test)]
+                path = copy.root / file
+                original = path.read_bytes()
+                text = original.decode(errors="replace").replace("\r\n", "\n")
+                for mutation in _mutations_of(path, file, text):
+                    path.write_text(mutation.applied(text), encoding="utf-8")
                     yield mutation, copy.first_to_notice(users)
-                (copy.root / file).write_text(text, encoding="utf-8")
+                path.write_bytes(original)
         finally:
             for lab in copy.labs():
                 removal.remove(lab)
 
 
+def _content_of(test: Object) -> list[str]:
+    """Return the files that a test has pushed. A page holds its files itself."""
+    file = test["id"].partition("::")[0]
+    return list(test["content"]) if file.endswith(".py") else [file]
+
+
+def _mutations_of(path: Path, file: str, text: str) -> Iterator[Mutation]:
+    if not is_a_page(path):
+        yield from mutations(file, text) if path.suffix != ".md" and not path.is_symlink() else ()
+        return
+    for block in page_blocks.blocks_of(text, file):
+        for own in mutations(block.file, block.text) if block.file else ():
+            yield replace(own, file=file, line=block.line + own.line - 1)
+
+
 class _Copy:
-    def __init__(self, root: Path, temporary: Path, for_pytest: Sequence[str]) -> None:
+    def __init__(self, lessons: Lessons, temporary: Path, for_pytest: Sequence[str]) -> None:
         self.root, self._state = temporary / "lessons", temporary / "state"
         self._for_pytest = for_pytest
-        for folder in _COPIED:
-            shutil.copytree(root / folder, self.root / folder)
-        shutil.copy(root / "conftest.py", self.root)
+        files = tuple(self.root / file.relative_to(lessons.root) for file in lessons.files)
+        self._lessons = replace(lessons, root=self.root, files=files)
+        IsolatedGit(temporary).init("--quiet", "--template=", "--bare", "empty.git")
+        for top in _OF_THE_BUILT_IN if lessons.is_built_in else (".",):
+            names = worktree.files_to_copy(lessons.root, top, temporary / "empty.git")
+            worktree.check_size(lessons.root, names)
+            worktree.copy(lessons.root, names, self.root)
 
     def labs(self) -> list[LabFolder]:
         return [LabFolder(path) for path in self._state.glob(f"*/{FOLDER_PREFIX}*")]
@@ -63,15 +90,16 @@ class _Copy:
             tests = self._run("--exitfirst", "--numprocesses=0", only=left)
             failed = [test for test in tests if test["outcome"] == "failed"]
             if failed and "there is nothing to replace" not in failed[0]["message"]:
-                return str(failed[0]["name"])
+                return str(failed[0]["name"] if ".py::" in failed[0]["id"] else "the page")
             left = [test_id for test_id in left if test_id not in {test["id"] for test in tests}]
         return None
 
     def _run(self, *options: str, only: Sequence[str] = ()) -> list[Object]:
         results = self.root / "results.json"
         results.write_text("null", encoding="utf-8")
-        folder, *own = pytest_arguments(self.root)
-        command = [sys.executable, "-P", "-m", "pytest", *(only or [folder]), *own]
+        files = only or files_for(self._lessons, self._for_pytest)
+        command = [sys.executable, "-P", "-m", "pytest", *files, *options_for(self._lessons)]
+        command += [f"--rootdir={self.root}"]
         command += [*self._for_pytest, *options, f"--lab-results={results}"]
         env = {**os.environ, "XDG_STATE_HOME": str(self._state)}  # the lab is not the user's
         done = run(command, env=env, cwd=self.root, check=False, timeout=None)

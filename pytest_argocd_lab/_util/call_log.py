@@ -1,8 +1,8 @@
-"""The calls that a test makes on the lab, for a failed wait and for a lesson's page."""
+"""The values that a test reads from the lab, so that a failed wait can say what it saw."""
 
 import inspect
 import reprlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,11 +17,9 @@ _SHORT.maxstring = 120
 
 @dataclass(frozen=True)
 class Call:
-    owner: Any
     name: str
     arguments: dict[str, Any]
     result: Any
-    is_awaited: bool = False  # it was repeated until it gave this result
 
     def __str__(self) -> str:
         arguments = ", ".join(map(repr, self.arguments.values()))
@@ -42,11 +40,6 @@ def collecting() -> Iterator[list[Call]]:
         _log.reset(token)
 
 
-def add(calls: Iterable[Call]) -> None:
-    if (log := _log.get()) is not None:
-        log += calls
-
-
 def logged(method: Callable[P, T]) -> Callable[P, T]:
     """Notes each call of a method that returns, and none that it makes itself."""
 
@@ -55,9 +48,10 @@ def logged(method: Callable[P, T]) -> Callable[P, T]:
         __tracebackhide__ = True
         with collecting():
             result = method(*args, **options)
-        if _log.get() is not None:
+        if (log := _log.get()) is not None:
             arguments = dict(inspect.signature(method).bind(*args, **options).arguments)
-            add([Call(arguments.pop("self"), method.__name__, arguments, result)])
+            del arguments["self"]
+            log.append(Call(method.__name__, arguments, result))
         return result
 
     return call

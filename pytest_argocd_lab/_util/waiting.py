@@ -6,17 +6,14 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from threading import Event
 from typing import Any, TypeVar
 
 from .._model.errors import LabError
 from . import call_log
-from .call_log import Call
 
 T = TypeVar("T")
 DEFAULT_TIMEOUT = 60.0
-_READS_OF_ONE_VALUE = ("field", "names", "sync_status", "health", "phase", "conditions")
 _guards: list[Callable[[], None]] = []
 
 
@@ -57,9 +54,8 @@ def eventually(fn: Callable[[], T | None], timeout: float = DEFAULT_TIMEOUT) -> 
     __tracebackhide__ = True
     seen = ""
     for _ in attempts(timeout):
-        result, seen, calls = _look(fn)
+        result, seen = _look(fn)
         if result:
-            call_log.add(replace(call, is_awaited=True) for call in calls)
             return result
     raise AssertionError(f"Not so within {timeout:g} s.\nwanted: {_wanted(fn)}\nlast seen: {seen}")
 
@@ -68,17 +64,16 @@ def consistently(fn: Callable[[], object], seconds: float = DEFAULT_TIMEOUT) -> 
     """Calls `fn` for `seconds`, and fails as soon as it is falsy or raises an AssertionError."""
     __tracebackhide__ = True
     for spent in attempts(seconds):
-        result, seen, calls = _look(fn)
+        result, seen = _look(fn)
         if not result:
             raise AssertionError(
                 f"No longer so after {spent:.1f} s of {seconds:g} s.\n"
                 f"wanted: {_wanted(fn)}\nlast seen: {seen}"
             )
-    call_log.add([Call(None, "consistently", {"seconds": seconds}, None), *calls])
 
 
-def _look(fn: Callable[[], T]) -> tuple[T | None, str, list[Call]]:
-    """Return the result, what was seen in words, and the calls on the lab that gave it."""
+def _look(fn: Callable[[], T]) -> tuple[T | None, str]:
+    """Return the result, and what was seen in words."""
     if not callable(fn):
         raise LabError(f"A wait needs a function, not the value {fn!r}. Put `lambda:` before it.")
     for guard in _guards:
@@ -87,12 +82,12 @@ def _look(fn: Callable[[], T]) -> tuple[T | None, str, list[Call]]:
         with call_log.collecting() as calls:
             result = fn()
     except AssertionError as error:
-        return None, str(error) or "a failed assertion", []
+        return None, str(error) or "a failed assertion"
     seen = reprlib.repr(result)
     if result is None and getattr(fn, "__name__", "<lambda>") != "<lambda>":
         seen = "None (a function that only asserts must end with `return True`)"
-    reads = (str(call) for call in calls[-5:] if call.name in _READS_OF_ONE_VALUE)
-    return result, "\n  ".join([seen, *reads]), calls
+    reads = map(str, calls[-5:])
+    return result, "\n  ".join([seen, *reads])
 
 
 def _wanted(fn: Callable[[], Any]) -> str:

@@ -9,8 +9,6 @@ from lesson_tools import await_held_pod, held_unready, release, stays
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.appofapps
-
 CONTENT = (
     "scenarios/appofapps/parent",
     "scenarios/appofapps/backend",

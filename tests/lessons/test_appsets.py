@@ -9,8 +9,6 @@ from lesson_tools import stays
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.appsets
-
 DEV, PROD = "scenarios/appsets/dev", "scenarios/appsets/prod"
 ENVS = {"list": {"elements": [{"env": "dev"}, {"env": "prod"}]}}
 ONLY_DEV = {"list": {"elements": [{"env": "dev"}]}}

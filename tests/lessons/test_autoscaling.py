@@ -4,12 +4,9 @@ Git says 3 replicas, and a real HorizontalPodAutoscaler says at least 7. Each re
 as long as both claim the field.
 """
 
-import pytest
 from lesson_tools import await_noticed, replicas_over_time, stays
 
 from pytest_argocd_lab import eventually
-
-pytestmark = pytest.mark.autoscaling
 
 PATH, WORKER = "scenarios/autoscaling", "Deployment/worker"
 # Not from the start: until Argo CD has seen its own new Deployment, it would apply it anew.

@@ -4,10 +4,7 @@ By itself, nothing: the Application is only a record. The resources finalizer is
 Argo CD delete the resources first.
 """
 
-import pytest
 from lesson_tools import stays
-
-pytestmark = pytest.mark.deletion
 
 
 def test_only_under_the_finalizer_do_the_resources_go_and_the_namespace_stays(lab):

@@ -11,8 +11,6 @@ from lesson_tools import await_noticed, awaiting_prune, stays
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.drift
-
 PAINT, WEB = "scenarios/drift/paint", "scenarios/drift/web"
 RED = ("configmap/paint", "--patch", "data: {colour: red}")
 GREEN = {f"{PAINT}/paint.yaml": ("blue", "green")}

@@ -9,8 +9,6 @@ from lesson_tools import NO_RETRY, awaiting_prune
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.generation
-
 TEMPLATE = "charts/web/templates/greeting.yaml"
 BREAKAGES = {
     "a broken template": lambda lab, app: lab.repo.replace({TEMPLATE: ("| quote", "| qoute")}),

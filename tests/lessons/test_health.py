@@ -11,8 +11,6 @@ from lesson_tools import crd, gadget_of_a_new_kind
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.health
-
 WEB, GADGET = "scenarios/health/web", "scenarios/health/gadget"
 FAULTS = {
     "an image that cannot be pulled": ("nginx:1.27-alpine", "registry.invalid/nginx:1.27-alpine"),

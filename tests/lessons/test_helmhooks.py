@@ -7,8 +7,6 @@ hooks to its own, which belong to a sync and not to an install or an upgrade.
 import pytest
 from lesson_tools import gadget_of_a_new_kind
 
-pytestmark = pytest.mark.helmhooks
-
 CHART = "scenarios/helmhooks"
 GREEN = {f"{CHART}/templates/facts.yaml": ("mode: blue", "mode: green")}
 

@@ -9,8 +9,6 @@ from lesson_tools import NO_RETRY, await_held_sync, held_unready, release, stays
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.hooks
-
 GREEN = {"waves/config.yaml": ("mode: blue", "mode: green")}
 FAILING_HOOK = {"waves/migrate.yaml": ("echo migrate ok", "echo migrate failed; exit 1")}
 MENDED_HOOK = {"waves/migrate.yaml": ("echo migrate failed; exit 1", "echo migrate ok")}

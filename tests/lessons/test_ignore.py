@@ -9,8 +9,6 @@ from lesson_tools import await_noticed, replicas_over_time, stays
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.ignore
-
 PROD, API = "kust/overlays/prod", "Deployment/prod-api"
 RULE = {"kind": "Deployment", "jsonPointers": ["/spec/replicas"]}
 IGNORING = {"ignoreDifferences": [{"group": "apps"} | RULE]}

@@ -4,10 +4,7 @@ Synced means "equal to the render", and the render includes the Application's ov
 app can be Synced on an image that no commit mentions.
 """
 
-import pytest
 from lesson_tools import images_of_ready_pods
-
-pytestmark = pytest.mark.kustomize
 
 IMAGE = "/spec/template/spec/containers/0/image"
 

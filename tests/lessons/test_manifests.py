@@ -9,8 +9,6 @@ import shutil
 import pytest
 from lesson_tools import NO_RETRY, gadget_of_a_new_kind
 
-pytestmark = pytest.mark.manifests
-
 PLAIN = "scenarios/manifests/plain"
 NUMBER_IN_DATA = {
     PLAIN: ("limits.yaml", '"8080"', "8080"),

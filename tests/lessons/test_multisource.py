@@ -4,9 +4,7 @@ Each source with a path is rendered, and the results are put together. A source 
 lends its files to the others, always from the root of its repo.
 """
 
-import pytest
 
-pytestmark = pytest.mark.multisource
 
 VALUES = "scenarios/multisource/config/values.yaml"
 FIRST, SECOND = "scenarios/multisource/first", "scenarios/multisource/second"

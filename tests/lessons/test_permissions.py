@@ -9,8 +9,6 @@ import json
 import pytest
 from lesson_tools import new_project
 
-pytestmark = pytest.mark.permissions
-
 PATH = "scenarios/permissions"
 
 

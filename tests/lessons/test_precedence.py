@@ -8,8 +8,6 @@ the Application's source that it sets, and leaves the others.
 import pytest
 from lesson_tools import images_of_ready_pods
 
-pytestmark = pytest.mark.precedence
-
 PROD_FILE = {"valueFiles": ["values-prod.yaml"]}
 OBJECT = {"valuesObject": {"replicaCount": 3, "greeting": "from-values-object"}}
 PARAMETER = {"parameters": [{"name": "greeting", "value": "from-parameter"}]}

@@ -4,10 +4,7 @@ Only what Argo CD tracks is ever pruned, and only when a sync is told to prune. 
 into a pruned object is gone for good.
 """
 
-import pytest
 from lesson_tools import awaiting_prune, stays
-
-pytestmark = pytest.mark.prune
 
 PATH = "scenarios/prune"
 WITHOUT_STORE = {f"{PATH}/store.yaml": None}

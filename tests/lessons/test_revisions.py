@@ -6,8 +6,6 @@ SHA can never come to mean something else.
 
 import pytest
 
-pytestmark = pytest.mark.revisions
-
 PATH = "scenarios/revisions"
 SECOND_RELEASE = {f"{PATH}/release.yaml": ("one", "two")}
 

@@ -5,12 +5,9 @@ With ServerSideApply=true the API server merges instead, by who owns each field.
 ServerSideDiff=true it also says beforehand what the result would be.
 """
 
-import pytest
 from lesson_tools import NO_RETRY, gadget_of_a_new_kind, stays
 
 from pytest_argocd_lab import eventually
-
-pytestmark = pytest.mark.serverside
 
 LARGE, WHOLE = "scenarios/serverside/large", "scenarios/serverside/whole"
 PARTIAL = "scenarios/serverside/partial"

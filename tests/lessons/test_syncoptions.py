@@ -18,8 +18,6 @@ from lesson_tools import (
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.syncoptions
-
 KEPT, ROLLOUT = "scenarios/syncoptions/kept", "scenarios/syncoptions/rollout"
 JOB, SHARED = "scenarios/syncoptions/job", "scenarios/syncoptions/shared"
 OPTIONS = "argocd.argoproj.io/sync-options"

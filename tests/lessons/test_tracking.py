@@ -6,8 +6,6 @@ Argo CD marks what it owns: with a label up to 2.x, and with an annotation from 
 
 import pytest
 
-pytestmark = pytest.mark.tracking
-
 ANNOTATION = "/metadata/annotations/argocd.argoproj.io~1tracking-id"
 LABEL = "/metadata/labels/app.kubernetes.io~1instance"
 

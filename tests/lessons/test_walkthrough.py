@@ -14,7 +14,6 @@ from lesson_tools import images_of_ready_pods
 from pytest_argocd_lab import LabError, consistently
 
 pytestmark = [
-    pytest.mark.walkthrough,
     pytest.mark.slow,
     pytest.mark.lab_needs("argocd-cli", "default-tracking"),
 ]

@@ -17,8 +17,6 @@ from lesson_tools import (
 
 from pytest_argocd_lab import eventually
 
-pytestmark = pytest.mark.waves
-
 FAILING_SMOKE = {"waves/smoke.yaml": ("echo smoke ok", "exit 1")}
 
 

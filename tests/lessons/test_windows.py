@@ -4,12 +4,9 @@ A sync window is a cron schedule and a duration, for the apps that it matches. A
 stops syncs, and so does an allow window that is closed. The app is still compared.
 """
 
-import pytest
 from lesson_tools import new_project, stays
 
 from pytest_argocd_lab import eventually
-
-pytestmark = pytest.mark.windows
 
 PATH = "scenarios/windows"
 OPEN = {"schedule": "* * * * *", "duration": "1h", "applications": ["*"]}

@@ -87,7 +87,7 @@ def test_one_module_starts_processes_and_one_waits():
 
 def test_the_reference_names_the_whole_public_surface():
     page = (DOCS / "reference.md").read_text()
-    for cls in ("Lab", "App", "AppSet", "Repo"):
+    for cls in ("Lab", "App", "AppSet", "Repo", "User"):
         for name in (name for name in vars(getattr(pytest_argocd_lab, cls)) if name[0] != "_"):
             assert re.search(rf"\.{name}\b", page), f"{cls}.{name}"
     source = "".join(path.read_text() for path in MODULES.values())

@@ -1,4 +1,4 @@
-"""The rules for lessons, checked with no cluster."""
+"""The rules for this repo's lessons, checked with no cluster."""
 
 import ast
 import re
@@ -6,48 +6,39 @@ from pathlib import Path
 
 import pytest
 
-from pytest_argocd_lab._model.lesson_list import LESSONS
-from pytest_argocd_lab._output.lesson_page import SHELL_FUNCTIONS
-from pytest_argocd_lab._teach.material import digest
+from pytest_argocd_lab._teach import lesson_files, page_blocks
+from pytest_argocd_lab._teach.page_run import steps_of
 
 ROOT = Path(__file__).parents[2]
-MODULES = {
-    path.stem.removeprefix("test_"): path.read_text()
-    for path in (ROOT / "tests/lessons").glob("test_*.py")
-}
+FILES = lesson_files.built_in().files
+MODULES, PAGES = (
+    {lesson_files.lesson_of(path): path.read_text() for path in FILES if path.suffix == suffix}
+    for suffix in (".py", ".md")
+)
+SECTIONS = ["Try it", "Why", "In production", "What the tests prove"]
 
 
-def test_lessons_and_registered_markers_are_the_same():
-    assert MODULES.keys() == LESSONS.keys(), "see LESSONS in pytest_argocd_lab/_model/lessons.py"
+def test_each_lesson_has_a_module_and_a_page():
+    assert MODULES.keys() == PAGES.keys()
 
 
 @pytest.mark.parametrize("name", sorted(MODULES))
-def test_a_lesson_has_its_docstring_its_marker_and_its_row_in_the_docs(name):
-    module = ast.parse(MODULES[name])
-    assert ast.get_docstring(module), "state the lesson in the module's docstring"
-    marks = [
-        ast.unparse(node.value)
-        for node in module.body
-        if ast.unparse(node).startswith("pytestmark =")
-    ]
-    assert [word for word in re.findall(r"mark\.(\w+)", "".join(marks)) if word in LESSONS] == [
-        name
-    ]
-    page = (ROOT / "docs/lessons.md").read_text()
-    assert f"| [`{name}`](" in page
-    for belief in re.findall(r'mark\.myth\(\s*"(.*?)"', MODULES[name]):
-        assert belief in page
+def test_a_lesson_has_its_docstring_and_a_page_that_runs(name):
+    assert ast.get_docstring(ast.parse(MODULES[name])), "state the lesson in the module's docstring"
+    assert PAGES[name].startswith(f"{lesson_files.FIRST_LINE}\n")
+    steps = steps_of(page_blocks.blocks_of(PAGES[name], name), name)
+    assert any(command.output for _, commands in steps for command in commands)
 
 
 @pytest.mark.parametrize("name", sorted(MODULES.keys() - {"walkthrough"}))
-def test_a_lessons_page_was_written_by_the_lesson_as_it_is_now(name):
-    page, hint = (ROOT / f"docs/lessons/{name}.md").read_text(), f"make pages ARGS='-m {name}'"
-    assert digest(ROOT / f"tests/lessons/test_{name}.py") in page, hint
-    files = dict(re.findall(r"`([\w./-]+)`:\n\n```yaml\n(.*?)```", page, re.DOTALL))
-    assert files, hint
-    assert files == {file: (ROOT / file).read_text() for file in files}, hint
-    assert SHELL_FUNCTIONS.read_text() in page, hint
-    assert "FAILED" not in page
+def test_a_page_asks_a_question_says_why_and_names_each_myth(name):
+    page = PAGES[name]
+    assert page_blocks.heading_of(page).endswith("?")
+    assert re.findall(r"^## (.*)", page, re.MULTILINE) == SECTIONS
+    assert "https://argo-cd.readthedocs.io/" in page
+    words = " ".join(page.replace("`", "").split())
+    for belief in re.findall(r'mark\.myth\(\s*"(.*?)"', MODULES[name]):
+        assert belief.replace("`", "") in words
 
 
 def test_all_content_belongs_to_a_lesson():
@@ -59,6 +50,6 @@ def test_all_content_belongs_to_a_lesson():
         for file in (path.relative_to(ROOT) for path in (ROOT / top).rglob("*") if path.is_file()):
             folder = file.parent.parent if file.parent.name == "templates" else file.parent
             assert {str(file), str(folder)} & named, f"no lesson uses {file}"
-            assert top != "scenarios" or file.parts[1] in LESSONS, (
+            assert top != "scenarios" or file.parts[1] in MODULES, (
                 f"{file} is in no lesson's folder"
             )

@@ -37,7 +37,10 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
             f"The cluster runs Kubernetes {kubernetes}, not {settings.kubernetes}. Leave out "
             "--kubernetes-version and ARGOCD_LAB_KUBERNETES to use it."
         )
-    unmet = {lab_needs.SIMULATED_NODE: "this cluster's pods are real"}
+    unmet = {
+        lab_needs.SIMULATED_NODE: "this cluster's pods are real",
+        lab_needs.PLUGINS: "only the embedded backend runs plugins",
+    }
     notices = []
     if found := installed.find(kube):
         namespace, timing, controller = found.namespace, "stock", found.controller
@@ -81,6 +84,9 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
             f"the argocd command is the build {settings.binary} (v{version}), and the cluster "
             f"runs the image {upstream.controller_image(controller)}"
         )
+    has_server = not found and (server.is_needed(version) or settings.for_check)
+    if not has_server:
+        unmet[lab_needs.ARGOCD_SERVER] = "the lab uses this cluster's Argo CD without its server"
     shell = gitd.shell(folder, kubectl)
     return Record(
         backend=settings.backend,
@@ -95,7 +101,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
         git_shell=shell,
         kubectl=kubectl,
         argocd=settings.binary and _link_as_argocd(folder, settings.binary),
-        has_server=not found and (server.is_needed(version) or settings.for_check),
+        has_server=has_server,
         tools={"Kubernetes": kubernetes, **running},
         unmet_needs=unmet,
         notices=notices,

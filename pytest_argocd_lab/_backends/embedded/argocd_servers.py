@@ -63,7 +63,7 @@ class ArgoCD:
 
     def start_controller(self, kubeconfig: Path) -> None:
         """`kubeconfig` is that of the controller's service account."""
-        settings = self._folder.settings()
+        settings = self._folder.running_settings()
         variables = variables_of(CONTROLLER, settings, self._programs)
         variables |= argocd_settings.controller_environment(settings)
         self._start_client(CONTROLLER, kubeconfig, [], variables)
@@ -85,7 +85,7 @@ class ArgoCD:
         write_json(self._folder.server_address, f"{LOOPBACK}:{port}")
 
     def start_set_controller(self, kubeconfig: Path) -> None:
-        settings = self._folder.settings()
+        settings = self._folder.running_settings()
         options = [
             f"--argocd-repo-server={self.repo_server.address}",
             "--metrics-addr=0",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -11,16 +12,16 @@ from ..._gateway.entrance import Entrance
 from ..._model import lab_needs
 from ..._model.application import resources
 from ..._model.errors import LabError
-from ..._model.objects import APPLICATION, APPLICATION_SET
+from ..._model.objects import APPLICATION, APPLICATION_SET, Object
 from ..._model.record import Leftovers, Part, Record
 from ..._model.urls import is_loopback
 from ..._state import keeper_requests
 from ..._state.folder import LabFolder
-from ..._util.files import read_json
+from ..._util.files import read_json, write_json
 from ..._util.waiting import attempts
 from ..argocd_settings import CONTROLLER
 from . import egress, seed
-from .argocd_servers import ArgoCD
+from .argocd_servers import SET_CONTROLLER, ArgoCD
 from .control_plane import ControlPlane
 from .credentials import Credentials
 from .git_daemon import GitDaemon
@@ -149,6 +150,22 @@ class EmbeddedLab:
         self._argocd.repo_server.await_start()
         self._folder.remove(self._folder.leftovers)
 
+    def _restart_argocd(self, additions: Object) -> None:
+        if additions["argocd_params"] and not self._programs.manifest:
+            raise LabError(
+                "Only upstream's manifest says what a parameter sets, and the lab could not "
+                "download that. Run `argocd-lab fetch` online."
+            )
+        with self._starting:
+            controllers = self._started & {Part.CONTROLLER, Part.APPLICATION_SETS}
+            self._started -= controllers
+            self._supervisor.stop(CONTROLLER, SET_CONTROLLER)
+            self._argocd.repo_server.stop()
+            write_json(self._folder.additions, additions)
+            self._argocd.start_repo_server()
+        for part in controllers:
+            self.start_part(part)
+
     def _follow_the_request(self) -> None:
         if (settings := self._folder.settings()) != self._settings:
             self._programs = proven_programs(settings, lambda *_, **__: None)
@@ -185,6 +202,9 @@ class EmbeddedLab:
     def _obey(self, verb: str, *parts: str) -> None:
         if verb == "intercept":
             self._intercept(parts[0], int(parts[1]))
+            return
+        if verb == "restart-with":
+            self._restart_argocd(json.loads(parts[0]))
             return
         if verb == "reset":
             self.reset()

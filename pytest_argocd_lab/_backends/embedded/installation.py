@@ -48,7 +48,13 @@ def crds_are_served(kube: Kube) -> bool:
 def create_settings(kube: Kube, settings: Settings, version: str) -> None:
     """Create Argo CD's namespace, with its ConfigMaps, its Secret and the default project."""
     namespace, session_key = settings.argocd_namespace, argocd_settings.session_key()
-    empty = ("argocd-rbac-cm", GPG_KEYS, "argocd-tls-certs-cm", "argocd-ssh-known-hosts-cm")
+    empty: tuple[str, ...] = (
+        "argocd-rbac-cm",
+        GPG_KEYS,
+        "argocd-tls-certs-cm",
+        "argocd-ssh-known-hosts-cm",
+    )
+    empty += ("argocd-cmd-params-cm",)
     for obj in [
         manifest("v1", "Namespace", namespace),
         _argocd_cm(settings, version),

@@ -21,14 +21,14 @@ _OWN = "/run/argocd-lab"
 def start(supervisor: Supervisor, programs: Programs) -> None:
     sockets = supervisor.folder.work / SOCKETS
     sockets.mkdir(exist_ok=True)
-    for number, plugin in enumerate(supervisor.folder.settings().plugins):
+    for number, plugin in enumerate(supervisor.folder.running_settings().plugins):
         name = "-".join(filter(None, [plugin["metadata"]["name"], dig(plugin, "spec", "version")]))
         _start(supervisor, programs, f"plugin {number}", plugin)
         supervisor.wait_until(f"plugin {number}", (sockets / f"{name}.sock").exists)
 
 
 def stop(supervisor: Supervisor) -> None:
-    count = len(supervisor.folder.settings().plugins)
+    count = len(supervisor.folder.running_settings().plugins)
     supervisor.stop(*(f"plugin {number}" for number in range(count)))
     supervisor.folder.remove(supervisor.folder.work / SOCKETS)
 

@@ -54,7 +54,7 @@ class RepoServer:
             args = [programs.bwrap, *self._sandbox_options(), "--", *args]
         variables = {
             **self._image.variables(),
-            **variables_of(NAME, self._folder.settings(), programs),
+            **variables_of(NAME, self._folder.running_settings(), programs),
             **self._gateway.for_sources(),
             **self._trust(),
             "ARGOCD_BINARY_NAME": NAME,
