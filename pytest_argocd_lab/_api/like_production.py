@@ -169,7 +169,8 @@ class LikeProduction:
     def _give_real_crds(self, snapshots: Sequence[ClusterSnapshot], kinds: set[str]) -> None:
         wanted = [kind for kind in kinds if any(kind in own.crds for own in snapshots)]
         lacking = [kind for kind in wanted if not self._has(kind)]
-        self._give(snapshot_crds.missing(self._kube, snapshots, lacking).values())
+        manifests = [obj for app in self._apps.values() for obj in app.manifests or ()]
+        self._give(snapshot_crds.missing(self._kube, snapshots, lacking, manifests).values())
 
     def _has(self, kind: str) -> bool:
         """Whether the cluster serves a kind, once an earlier test's CRDs have gone."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from .._model import application, pods
 from .._model.keys import ResourceKey
-from .._model.objects import CRD, Object, dig
+from .._model.objects import CRD, Object, dig, selector_text
 from .._model.pipeline import Rendered
 
 MADE_UP_VALUE = "a1b2c3d4e5f60718"  # a Secret's data is masked wherever it shows, so it is no word
@@ -107,7 +107,7 @@ def _of_known_operator(key: ResourceKey, obj: Object, namespaces: list[str]) -> 
         case "ClusterExternalSecret.external-secrets.io":
             yield from _of_cluster_external_secret(key, spec, namespaces)
         case "Bundle.trust.cert-manager.io":
-            selector = _selector_text(dig(spec, "target", "namespaceSelector", default={}))
+            selector = selector_text(dig(spec, "target", "namespaceSelector", default={}))
             for field, kind in (("configMap", "ConfigMap"), ("secret", "Secret")):
                 for namespace in namespaces if field in spec["target"] else ():
                     target = _beside(replace(key, namespace=namespace), kind, key.name)
@@ -152,20 +152,10 @@ def _of_cluster_external_secret(
     key: ResourceKey, spec: Object, namespaces: list[str]
 ) -> Iterator[Promise]:
     given = [spec.get("namespaceSelector"), *(spec.get("namespaceSelectors") or ())]
-    selectors = tuple(_selector_text(selector) for selector in given if selector is not None)
+    selectors = tuple(selector_text(selector) for selector in given if selector is not None)
     for namespace in namespaces:
         is_named = namespace in (spec.get("namespaces") or ())
         own = replace(key, namespace=namespace, name=spec.get("externalSecretName") or key.name)
         for promise in _of_external_secret(key, own, spec["externalSecretSpec"]):
             if is_named or selectors:
                 yield replace(promise, selectors=() if is_named else selectors)
-
-
-def _selector_text(selector: Object) -> str:
-    """Return a label selector in the form in which the API server takes it."""
-    terms = [f"{name}={value}" for name, value in (selector.get("matchLabels") or {}).items()]
-    for term in selector.get("matchExpressions") or ():
-        name, values = term["key"], ",".join(term.get("values") or ())
-        forms = {"In": f"{name} in ({values})", "NotIn": f"{name} notin ({values})"}
-        terms.append({**forms, "Exists": name, "DoesNotExist": f"!{name}"}[term["operator"]])
-    return ",".join(terms)

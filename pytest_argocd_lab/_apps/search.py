@@ -21,6 +21,7 @@ from .._model.pipeline import AppSpec, Declared, Generated, Rendered, child_key
 from .._repo import known_clusters, locator
 from .._repo.application_shapes import shape_problem
 from .._repo.source_files import Files, folder_of, join
+from .._util.masking import MASK
 from . import duplicate_names, nesting
 from .entry_points import MAX_APPS, EntryPoint, key_of
 
@@ -219,6 +220,9 @@ class _Pass:
         if not known and spec.cluster != application.IN_CLUSTER:
             about = _about_unknown_cluster(spec, clusters, self._scope.knows_all_clusters)
             self._statements["Application", spec.key] += about
+        if spec.set and MASK in str(spec.manifest) and MASK in str(clusters):
+            reason = "a value from its cluster's annotations, which the snapshot has masked"
+            self._statements["Application", spec.key].append(NotJudged(None, reason))
         return replace(spec, known_cluster=known)
 
     def _children(self, parent: Rendered) -> Iterator[AppSpec]:

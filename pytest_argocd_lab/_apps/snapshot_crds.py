@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from .._client.command_lab import CommandLab
-from .._model.cluster_snapshot import OWNER, ClusterSnapshot
+from .._model.cluster_snapshot import CONVERTS, OWNER, ClusterSnapshot
 from .._model.errors import LabError
-from .._model.objects import CRD, Object, defined_kind, labelled
+from .._model.objects import CRD, Object, defined_kind, labelled, qualified_kind
 from .._repo import snapshot_files
 from .._util.kube import Kube
 from .._util.waiting import attempts
@@ -28,9 +28,16 @@ def named_in(texts: Iterable[str], snapshots: Sequence[ClusterSnapshot]) -> set[
     return {*named, *one_for_each_api.values()}
 
 
-def install(lab: CommandLab, snapshots: Sequence[ClusterSnapshot], kinds: Collection[str]) -> bool:
+def install(
+    lab: CommandLab,
+    snapshots: Sequence[ClusterSnapshot],
+    kinds: Collection[str],
+    manifests: Sequence[Object] = (),
+) -> bool:
     """Install those of the kinds that the snapshots have and the lab lacks. Return if any was."""
-    new = [crd for _, crd in sorted(missing(lab.connection.kube, snapshots, kinds).items())]
+    new = [
+        crd for _, crd in sorted(missing(lab.connection.kube, snapshots, kinds, manifests).items())
+    ]
     try:
         lab.workspace.apply_all(new, adopt=True)
     except LabError as error:
@@ -41,12 +48,20 @@ def install(lab: CommandLab, snapshots: Sequence[ClusterSnapshot], kinds: Collec
 
 
 def missing(
-    kube: Kube, snapshots: Sequence[ClusterSnapshot], kinds: Collection[str]
+    kube: Kube,
+    snapshots: Sequence[ClusterSnapshot],
+    kinds: Collection[str],
+    manifests: Sequence[Object] = (),
 ) -> dict[str, Object]:
     holders = {kind: own for own in snapshots for kind in kinds if kind in own.crds}
     crds = {k: snapshot_files.crd_of(own, k) for k, own in holders.items() if not kube.serves(k)}
-    for crd in crds.values():
+    used = {qualified_kind(obj): str(obj.get("apiVersion")).rpartition("/")[2] for obj in manifests}
+    for kind, crd in crds.items():
         crd.pop(OWNER, None)
+        if crd.pop(CONVERTS, False) and used.get(kind) in holders[kind].crds[kind]:
+            # With no webhook, the API would drop each field that the stored version lacks.
+            for version in crd["spec"]["versions"]:
+                version["storage"] = version["name"] == used[kind]
     return {kind: labelled(crd, {_LABEL: "true"}) for kind, crd in crds.items()}
 
 

@@ -19,7 +19,7 @@ _NEVER_INSTALLED = ("PersistentVolume", "AppProject", "WebhookConfiguration")
 def not_from_the_repo(snapshot: ClusterSnapshot, apps: Sequence[Rendered]) -> ClusterSnapshot:
     """Return the snapshot without what these apps render, have rendered, or make through operators.
 
-    A Namespace only loses its labels, since other objects live in it.
+    A Namespace only loses the labels that they declare. A sync leaves the others too.
     """
     certain = (own for own in promises(apps) if not (own.is_a_guess or own.needs_its_target))
     made = {replace(promise.target, cluster="") for promise in certain}
@@ -34,8 +34,18 @@ def not_from_the_repo(snapshot: ClusterSnapshot, apps: Sequence[Rendered]) -> Cl
         if ResourceKey.of(obj, "") not in made and obj.get(OWNER) not in owners:
             rest.append(obj)
         elif obj["kind"] == "Namespace":
-            rest.append(manifest("v1", "Namespace", obj["metadata"]["name"]))
+            rest.append(_without_declared_labels(obj, apps))
     return replace(snapshot, objects=tuple(rest))
+
+
+def _without_declared_labels(namespace: Object, apps: Sequence[Rendered]) -> Object:
+    metadata, label = namespace["metadata"], application.label(namespace)
+    renders = (
+        obj for app in apps for obj in app.manifests or () if application.label(obj) == label
+    )
+    declared = {key for obj in renders for key in dig(obj, "metadata", "labels", default={})}
+    labels = {k: v for k, v in metadata.get("labels", {}).items() if k not in declared}
+    return {**namespace, "metadata": {**metadata, "labels": labels}}
 
 
 def met_by(apps: Sequence[Rendered], snapshot: ClusterSnapshot) -> list[Object]:

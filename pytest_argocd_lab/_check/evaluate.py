@@ -17,7 +17,7 @@ from .._sync.destination import about_snapshots
 from . import app_results
 from .new_findings import Start, only_new
 
-_OTHER_VERSIONS = "the change edits a version in argocd-lab.toml, so each finding counts as new"
+_OTHER_VERSIONS = "the change edits a version or [map] in the settings, so every finding is new"
 
 
 def evaluate(

@@ -26,10 +26,10 @@ def _check(arguments: Namespace) -> int:
         project = open_project(arguments, arguments.paths, temporary)
         repository, request, tree = project.repository, project.request(arguments), project.tree()
         base = arguments.earlier and repository.base(arguments.earlier, arguments.merge_base)
-        if base:
+        if base and not arguments.no_trailers:
             rules, problems = trailers.rules_since(repository, base)
             request = replace(request, ignored=(*request.ignored, *rules), notices=tuple(problems))
-        else:
+        if not base:
             project.refuse_without_apps(tree)
         entry_points.refuse_wrong_call(tree)
         settings = replace(lab_settings(arguments, request, tree), only_installs=not base)

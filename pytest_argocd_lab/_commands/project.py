@@ -85,7 +85,7 @@ class Project:
     def request_at(self, earlier: Tree, arguments: Namespace, request: Request) -> Request | None:
         """Return the request with the files that it names as an earlier tree has them.
 
-        It is None if that tree's settings name other versions, which this lab does not run.
+        It is None if that tree's settings name other versions or sources than this lab has.
         """
         root = self.repository.work_tree.root
 
@@ -96,23 +96,27 @@ class Project:
             )
             return [path for path in then if path.exists()]
 
-        applied = as_they_were([*self.config.apply, *arguments.apply])
         named = as_they_were(filter(None, [arguments.argocd_cm]))
         config = self.config
         with suppress(LabError):  # the change may be what mends one of these files
             if not arguments.config:
                 config = config_file.read_config(self.repository.root, None, earlier.root)
+            applied = as_they_were([*config.apply, *arguments.apply])
+            of_production = ("assume_crds", "clusters", "samples")
             request = replace(
                 request,
+                config=replace(request.config, **{key: vars(config)[key] for key in of_production}),
                 applied=tuple(discovery.read_manifests(applied)),
                 named_settings=(
                     *map(production_settings.read_named, named),
                     *settings_of(request.snapshots),
                 ),
             )
-        versions = [(own.argocd_version, own.kubernetes_version) for own in (config, self.config)]
-        is_an_upgrade = any(old and old != new for old, new in zip(*versions, strict=True))
-        return None if is_an_upgrade else request
+        was, now = (
+            {"Argo CD": own.argocd_version, "Kubernetes": own.kubernetes_version, **own.map}
+            for own in (config, self.config)
+        )
+        return None if any(old and old != now.get(key) for key, old in was.items()) else request
 
 
 def open_project(arguments: Namespace, paths: list[Path], temporary: Path) -> Project:

@@ -14,6 +14,9 @@ def of_check(parser: argparse.ArgumentParser) -> None:
         help="accept a known finding, as in drift:shop/Deployment/web; may be repeated",
     )
     parser.add_argument(
+        "--no-trailers", action="store_true", help="let no commit message accept a finding"
+    )
+    parser.add_argument(
         "--strict", action="store_true", help="fail also on anything that was not judged"
     )
     parser.add_argument(

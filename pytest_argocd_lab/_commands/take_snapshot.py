@@ -33,7 +33,9 @@ def snapshot(arguments: Namespace) -> int:
         *(f"  {count:5} {kind}" for kind, count in counts.items()),
     ]
     if taken.unread:
-        lines.append(f"NOT READ, since {context} may not list them: {', '.join(taken.unread)}")
+        lines.append(
+            f"NOT READ, as they are secret or may not be listed: {', '.join(taken.unread)}"
+        )
     lines.append(f'Review the files, and add `snapshot = "{arguments.out}"` to argocd-lab.toml.')
     print_text("\n".join(lines))
     return 0

@@ -28,6 +28,7 @@ class Present:
     # The keys of each, by kind, namespace and name.
     data: Mapping[tuple[str, str, str], Collection[str] | None] | None
     made_up: Collection[tuple[str, str, str]] = ()  # those of `data` that only the snapshot has
+    claims: Collection[tuple[str, str]] = ()  # these exist already, whatever became of their class
 
 
 def about(rendered: Rendered, present: Present) -> Iterator[Statement]:
@@ -41,8 +42,11 @@ def about(rendered: Rendered, present: Present) -> Iterator[Statement]:
 
 def _classes(key: ResourceKey, spec: Object, present: Present) -> Iterator[Finding]:
     templates = spec.get("volumeClaimTemplates") if key.kind == "StatefulSet" else None
-    claims = [spec] if key.kind == CLAIM else [dig(own, "spec") for own in templates or ()]
-    for claim in claims if present.storage_classes is not None else ():
+    claims = {key.name: spec} if key.kind == CLAIM else {}
+    for template in templates or ():
+        claims[f"{dig(template, 'metadata', 'name')}-{key.name}-0"] = dig(template, "spec")
+    new = [claim for name, claim in claims.items() if (key.namespace, name) not in present.claims]
+    for claim in new if present.storage_classes is not None else ():
         name = dig(claim, "storageClassName", default=DEFAULT)
         if name and not dig(claim, "volumeName") and name not in (present.storage_classes or ()):
             yield _no_class(key, "StorageClass", name, present.storage_classes or ())

@@ -11,7 +11,7 @@ from .._model.results import AppResult, Result
 from .workloads import BEFORE_A_LOG
 
 R = TypeVar("R", bound=Result)
-_COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
+_VARYING = re.compile(r"\b[0-9a-f]{40}\b|([0-9a-f]{7})?-(pre|post)?sync(fail)?-\d{10}")
 # Argo CD has applied such a resource and judged its health, so a new fault in it would show.
 _HIDE_NOTHING = (Stage.DRIFT, Stage.OVERRIDE)
 
@@ -34,9 +34,9 @@ class Edit:
 def with_existing(now: R, before: R, edit: Edit | None, is_strict: bool, title: str) -> R:
     """Mark what both results have. Only what is new then fails, and an edit that is hidden."""
     findings = tuple(replace(f, is_existing=_is_in(f, before)) for f in now.findings)
-    reasons = {_COMMIT.sub("", gap.reason) for gap in before.not_judged if gap.is_whole}
+    reasons = {_steady(gap.reason) for gap in before.not_judged if gap.is_whole}
     not_judged = tuple(
-        replace(gap, is_existing=gap.is_whole and _COMMIT.sub("", gap.reason) in reasons)
+        replace(gap, is_existing=gap.is_whole and _steady(gap.reason) in reasons)
         for gap in now.not_judged
     )
     now = replace(now, findings=findings, not_judged=not_judged)
@@ -53,15 +53,18 @@ def with_existing(now: R, before: R, edit: Edit | None, is_strict: bool, title: 
 
 
 def _is_in(finding: Finding, before: Result) -> bool:
-    same = (
-        f for f in before.findings if (f.stage, f.resource) == (finding.stage, finding.resource)
-    )
+    place = (finding.stage, _steady(repr(finding.resource)))
+    same = (f for f in before.findings if (f.stage, _steady(repr(f.resource))) == place)
     return _facts(finding) <= {fact for earlier in same for fact in _facts(earlier)}
 
 
 def _facts(finding: Finding) -> frozenset[str]:
-    """A log and a commit's hash differ from run to run."""
-    return finding.facts or frozenset([_COMMIT.sub("", finding.message.partition(BEFORE_A_LOG)[0])])
+    return finding.facts or frozenset([_steady(finding.message.partition(BEFORE_A_LOG)[0])])
+
+
+def _steady(text: str) -> str:
+    """Return the text without what differs between two runs: a commit, a hook's generated name."""
+    return _VARYING.sub("", text)
 
 
 def _hides(result: Result, edit: Edit) -> bool:

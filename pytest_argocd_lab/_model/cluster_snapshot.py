@@ -10,6 +10,7 @@ from .objects import PROJECT, Object, qualified_kind
 
 OWN_CLUSTER = "in-cluster"
 OWNER = "app"  # a key beside an object's `kind`, with the Application that manages it
+CONVERTS = "converts"  # likewise, of a CRD whose versions a webhook converts
 CLUSTERS = "Argo CD's clusters"  # as `unread` names them
 
 

@@ -73,3 +73,13 @@ def secret_text(secret: Object, key: str) -> str | None:
         text = dig(secret, "stringData", key)
         return str(text or b64decode(dig(secret, "data", key), validate=True).decode()).strip()
     return None
+
+
+def selector_text(selector: Object) -> str:
+    """Return a label selector in the form in which the API server takes it."""
+    terms = [f"{name}={value}" for name, value in (selector.get("matchLabels") or {}).items()]
+    for term in selector.get("matchExpressions") or ():
+        name, values = term["key"], ",".join(term.get("values") or ())
+        forms = {"In": f"{name} in ({values})", "NotIn": f"{name} notin ({values})"}
+        terms.append({**forms, "Exists": name, "DoesNotExist": f"!{name}"}[term["operator"]])
+    return ",".join(terms)

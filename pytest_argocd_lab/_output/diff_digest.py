@@ -88,7 +88,11 @@ def _is_worth_a_line(app: Object, resource: Object) -> bool:
     """What goes unchanged to the app's new name is not."""
     if "became" in resource:
         return resource["became"][0] is not app and resource["became"][0] is not app.get("became")
-    return bool(resource["diff"] or resource.get("was", [app])[0] is not app.get("was"))
+    return bool(
+        resource["diff"]
+        or "remark" in resource
+        or resource.get("was", [app])[0] is not app.get("was")
+    )
 
 
 def _title(app: Object, resource: Object) -> str:

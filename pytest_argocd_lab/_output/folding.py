@@ -13,6 +13,8 @@ from .._util import pointers, yaml_writer
 from .statements import some
 
 _FEW = 3  # a field that changes alike in this many resources is shown once
+# A number does not say which variable or rule is meant. Only the lines around it in a diff do.
+_IN_A_LIST = re.compile(r"(?<!ontainers)(?<!/sources)/\d+(/|$)")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def fold_fields(apps: Sequence[Object]) -> list[SharedChange]:
     """Take each field that many resources share out of their diffs, and return those."""
     holders = defaultdict(list)
     for app, own in _resources(apps):
-        for field in own["fields"]:
+        for field in (field for field in own["fields"] if not _IN_A_LIST.search(field["field"])):
             holders[_identity(own, field)].append((app, own, field))
     groups = defaultdict(list)
     for members in (members for members in holders.values() if len(members) >= _FEW):
@@ -47,7 +49,8 @@ def fold_fields(apps: Sequence[Object]) -> list[SharedChange]:
             own["is_folded"] = True
     for app in apps:
         for own in (own for own in app["resources"] if own.get("is_folded")):
-            own["diff"] = "\n".join(map(_field_diff, own["fields"]))
+            if not any(_IN_A_LIST.search(field["field"]) for field in own["fields"]):
+                own["diff"] = "\n".join(map(_field_diff, own["fields"]))
         app["folded"] = sum(bool(own.get("is_folded")) for own in app["resources"])
         app["resources"] = [r for r in app["resources"] if r["diff"] or not r.get("is_folded")]
     return [_shared(fields) for fields in groups.values()]
@@ -67,9 +70,10 @@ def fold_repeats(apps: Sequence[Object]) -> None:
 def _shared(fields: list[list[tuple[Object, Object, Object]]]) -> SharedChange:
     members, (_, example, _) = fields[0], fields[0][0]
     apps = dict.fromkeys(app["title"] for app, _, _ in members)
+    resources = some(dict.fromkeys(own["resource"] for _, own, _ in members), 12)
     return SharedChange(
         f"{len(members)} resources in {some(apps, 4)}{cause_of(example)}",
-        some(dict.fromkeys(own["resource"] for _, own, _ in members), 12),
+        f"{resources}\nin {', '.join(apps)}" if len(apps) > 4 else resources,
         "\n".join(_field_diff(own[0][2]) for own in fields),
     )
 

@@ -61,7 +61,7 @@ def _of_app(app: Object) -> Iterator[tuple[str, str]]:
             yield _about_move(app, own, *own["became"])
         elif own["change"] == "removed" != app["change"] and own["resource"] not in lost:
             yield "removed", own["resource"]
-        for field in own["fields"]:
+        for field in (*own["fields"], *own.get("moved_fields", ())):
             yield from ((label, f"{text} of {own['resource']}") for label, text in of_field(field))
 
 

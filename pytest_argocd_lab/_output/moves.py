@@ -2,9 +2,11 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from .._model.objects import Object
+from .._util import documents, pointers
+from .._util.masking import MASK
 
 Placed = tuple[Object, Object]  # an app of a diff's results, and one of its resources
 _MOST_CANDIDATES = 50
@@ -28,7 +30,7 @@ def pair_up(apps: Sequence[Object]) -> None:
         heirs = (own["became"][0] for own in old["resources"] if "became" in own)
         if new := next((a for a in heirs if a["change"] == "added" and "was" not in a), None):
             old["became"], new["was"] = new, old
-            _join(*((app, own) for app in (old, new) for own in _own_application(app)))
+            _join(_own_application(old), _own_application(new))
     for app, own in (pair for pair in removed if "became" not in pair[1]):
         free = [new for new in by_app_and_kind[id(app), _kind(own)] if "was" not in new[1]]
         rated = [(_likeness(own, new[1]), n) for n, new in enumerate(free[:_MOST_CANDIDATES])]
@@ -36,15 +38,23 @@ def pair_up(apps: Sequence[Object]) -> None:
             _join((app, own), free[max(rated)[1]])
 
 
-def _join(old: Placed | None = None, new: Placed | None = None) -> None:
+def _join(old: Placed | None, new: Placed | None) -> None:
     if old and new:
         lines = difflib.unified_diff(_body(old[1]), _body(new[1]), "before", "after", lineterm="")
+        texts = ["\n".join(_body(own)) for _, own in (old, new)]
+        before, after = (documents.first_map(text, "a diff") for text in texts)
+        changed = pointers.differences(before, after)
+        new[1]["moved_fields"] = [{"field": p, "from": was, "to": now} for p, was, now in changed]
+        if MASK in texts[1]:
+            new[1]["remark"] = "whose masked values may differ"
         old[1].update(became=new, diff="")
         new[1].update(was=old, diff="\n".join(lines))
 
 
-def _own_application(app: Object) -> Iterator[Object]:
-    return (own for own in app["resources"] if own["resource"] == f"Application/{app['name']}")
+def _own_application(app: Object) -> Placed | None:
+    place = (f"Application/{app['name']}", app["namespace"])
+    own = (own for own in app["resources"] if (own["resource"], own["namespace"]) == place)
+    return next(((app, resource) for resource in own), None)
 
 
 def _likeness(old: Object, new: Object) -> float:

@@ -8,10 +8,19 @@ from .._model.app_sets import CLUSTER_LABEL
 from .._model.cluster_snapshot import CLUSTERS, OWN_CLUSTER, ClusterSnapshot
 from .._model.errors import LabError
 from .._model.keys import ResourceKey
-from .._model.objects import APPLICATION, CRD, PROJECT, Object, defined_kind, dig
+from .._model.objects import (
+    APPLICATION,
+    CRD,
+    PROJECT,
+    Object,
+    defined_kind,
+    qualified_kind,
+    selector_text,
+)
 from .._repo import production_settings
 from .._repo.settings_files import NAMES
 from .._util.kube import ApiError, Kube
+from .._util.masking import MASK
 from .._util.progress import Progress
 from . import reduction
 
@@ -99,18 +108,17 @@ class ClusterReader:
             reference, kind = binding["paramRef"], kinds.get(binding["policyName"])
             if not kind:
                 continue
-            if kind["kind"] == "Secret":
-                self._unread.add(f"the Secrets that the policy {binding['policyName']} reads")
+            name, labels = reference.get("name", ""), selector_text(reference.get("selector") or {})
+            title = f"the parameters of the policy {binding['policyName']}"
+            if kind["kind"] == "Secret" or (kind["kind"] == "ConfigMap" and not (name or labels)):
+                self._unread.add(title)
                 continue
-            labels = dig(reference, "selector", "matchLabels", default={})
-            name = reference.get("name")
-            listed = self._list(
-                ResourceKey.of({**kind, "metadata": {}}).qualified_kind,
-                reference.get("namespace"),
-                labelSelector=",".join(map("=".join, labels.items())),
-                fieldSelector=f"metadata.name={name}" if name else "",
-            )
-            yield from map(reduction.as_parameter, listed)
+            query = {"labelSelector": labels, "fieldSelector": name and f"metadata.name={name}"}
+            listed = self._list(qualified_kind(kind), reference.get("namespace"), title, **query)
+            for parameter in map(reduction.as_parameter, listed):
+                if MASK in str(parameter):
+                    self._unread.add(f"values that look secret in {title}")
+                yield parameter
 
     def _list(
         self, kind: str, namespace: str | None = None, title: str | None = None, **query: str

@@ -1,13 +1,14 @@
 """What a snapshot keeps of each object. Each field is listed, so nothing else can get into it."""
 
+import re
 from typing import Any
 
 from .._model import application
-from .._model.cluster_snapshot import OWNER
+from .._model.cluster_snapshot import CONVERTS, OWNER
 from .._model.config import Cluster
 from .._model.objects import CLAIM, PROJECT, Object, dig, qualified_kind
 from .._repo.known_clusters import cluster_of_secret
-from .._util.masking import Masker
+from .._util.masking import MASK, Masker, secrets_in
 
 ADMISSION = "admissionregistration.k8s.io"
 POLICY = f"ValidatingAdmissionPolicy.{ADMISSION}"
@@ -40,6 +41,8 @@ _OF_A_SPEC = {
 _WITH_LABELS = ("Namespace", PROJECT)  # selectors and Pod Security go by those
 _DECIDING_ANNOTATIONS = ("is-default-class", "api-approved.kubernetes.io")
 _OF_NO_USE = ("helm.sh/release.v1", "bootstrap.kubernetes.io/token")  # types of Secrets
+# A long word with capitals, small letters and digits, as in a webhook's URL.
+_A_TOKEN = re.compile(r"(?=[^\W_]*[A-Z])(?=[^\W_]*[a-z])(?=[^\W_]*\d)[^\W_]{20,}")
 _HOLD_SCHEMAS = ("items", "additionalProperties", "not", "allOf", "anyOf", "oneOf")
 
 
@@ -51,6 +54,7 @@ def is_worth_keeping(obj: Object) -> bool:
         or label in ("ServiceAccount/default", "ConfigMap/kube-root-ca.crt")
         or label.startswith("PriorityClass/system-")
         or obj.get("type") in _OF_NO_USE
+        or application.annotation(obj, "pv.kubernetes.io/provisioned-by")  # its class counts
     )
 
 
@@ -72,7 +76,7 @@ def reduced(obj: Object) -> Object:
 def as_parameter(obj: Object) -> Object:
     """Return an object that an admission policy reads, with all that looks secret masked."""
     body = {key: value for key, value in obj.items() if key not in ("metadata", "status")}
-    kept = {**_heading(obj), **Masker().value(body), "parameter": True}
+    kept = {**_heading(obj), **_without_secrets(body, Masker()), "parameter": True}
     kept["metadata"] |= _only(obj["metadata"], ("labels",))
     return kept
 
@@ -86,13 +90,28 @@ def reduced_crd(crd: Object) -> Object:
         for own in crd["spec"]["versions"]
     ]
     spec = _only(crd["spec"], ("group", "names", "scope")) | {"versions": versions}
-    return {**_heading(crd), "spec": spec}
+    converts = dig(crd, "spec", "conversion", "strategy") == "Webhook"
+    return {**_heading(crd), "spec": spec, **({CONVERTS: True} if converts else {})}
 
 
 def cluster_without_login(secret: Object) -> Cluster:
-    cluster, masker = cluster_of_secret(secret), Masker()
+    cluster, masker = cluster_of_secret(secret), Masker(secrets_in({"kind": "Secret", **secret}))
     server = cluster.server and masker.text(cluster.server)
-    return Cluster(cluster.name, server, dict(cluster.labels), masker.value(cluster.annotations))
+    return Cluster(
+        cluster.name, server, dict(cluster.labels), _without_secrets(cluster.annotations, masker)
+    )
+
+
+def _without_secrets(value: Any, masker: Masker, key: str = "") -> Any:
+    """Tools such as kapp and Fleet keep a copy of the whole object in an annotation."""
+    if isinstance(value, dict):
+        return {name: _without_secrets(own, masker, name) for name, own in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(own, masker, key) for own in value]
+    if not isinstance(value, str) or (value.isdecimal() and len(value) < 6):
+        return value
+    is_a_copy = key.endswith(("original", "applied")) or ('"kind"' in value and '"Secret"' in value)
+    return MASK if is_a_copy or _A_TOKEN.search(value) else masker.value(value, (key,))
 
 
 def _heading(obj: Object) -> Object:
@@ -100,7 +119,7 @@ def _heading(obj: Object) -> Object:
     if kind in _WITH_LABELS and (labels := obj["metadata"].get("labels")):
         metadata["labels"] = labels
     annotations = {
-        key: Masker().value(value, (key,))
+        key: _without_secrets(value, Masker(), key)
         for key, value in dig(obj, "metadata", "annotations", default={}).items()
         if key.endswith(_DECIDING_ANNOTATIONS)
         or (kind == "Namespace" and key not in (application.LAST_APPLIED, application.TRACKING_ID))
@@ -113,7 +132,12 @@ def _heading(obj: Object) -> Object:
 
 def _managing_app(obj: Object) -> str | None:
     if tracking := application.annotation(obj, application.TRACKING_ID):
-        return tracking.partition(":")[0]
+        # An operator may copy the annotation to what it makes. Argo CD goes by the same check.
+        app, _, resource = tracking.partition(":")
+        kind, _, place = resource.partition("/")[2].partition(":")
+        own = (obj["kind"], obj["metadata"]["name"], obj["metadata"].get("namespace"))
+        namespace, _, name = place.partition("/")
+        return app if own in ((kind, name, namespace), (kind, name, None)) else None
     managers = {entry.get("manager") for entry in dig(obj, "metadata", "managedFields", default=[])}
     instance = dig(obj, "metadata", "labels", application.INSTANCE_LABEL)
     return instance if "argocd-controller" in managers else None

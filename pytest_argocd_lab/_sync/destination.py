@@ -85,17 +85,21 @@ def set_up(lab: CommandLab, batch: Batch, earlier: Batch | None, request: Reques
     if cluster != Cluster("in-cluster", IN_CLUSTER):
         url = rewrite.cluster_url(cluster.url)
         lab.register(Cluster(cluster.name or url, url), is_a_destination=url != IN_CLUSTER)
-    assumed = AssumedCrds(request.config.assume_crds, _may_bring_crds(batch))
     given, snapshot = _projects(batch, request).values(), snapshot_for(apps[0].app, request)
+    knows_all_crds = snapshot and snapshot.has_read(CRD)  # also those of an app that is not read
+    assumed = AssumedCrds(
+        request.config.assume_crds, None if knows_all_crds else _may_bring_crds(batch)
+    )
     if request.snapshots:
         from_snapshot.install_crds(lab, snapshot, apps, batch.found.snapshot_kinds)
     kinds = assumed_crds.install_for_sync(lab, apps, assumed, given, batch.found.offered_apis)
     present = None
     if snapshot:
+        claims = snapshot.of_kind(CLAIM)
         snapshot = snapshot_objects.not_from_the_repo(snapshot, apps)
         from_snapshot.install_objects(lab, snapshot, apps, request.applied)
         neighbours = [r for r in batch.found.apps if _destination(r.app) == batch.destination]
-        present = presence.present(snapshot, neighbours, request.applied)
+        present = presence.present(snapshot, neighbours, request.applied, claims)
     if earlier:
         _let_claims_grow(lab, earlier, batch)
     return StandIn(cluster, assumed, kinds, snapshot, present)

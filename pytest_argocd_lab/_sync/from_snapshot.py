@@ -23,7 +23,7 @@ def install_crds(
     kinds |= snapshot_objects.kinds_of_parameters(snapshot) if snapshot else set()
     kinds -= {defined_kind(obj) for obj in manifests if qualified_kind(obj) == CRD}
     snapshot_crds.remove_all_but(lab, ())  # another cluster's may have another schema
-    snapshot_crds.install(lab, [snapshot] if snapshot else [], kinds)
+    snapshot_crds.install(lab, [snapshot] if snapshot else [], kinds, manifests)
 
 
 def install_objects(

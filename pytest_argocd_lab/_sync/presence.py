@@ -14,11 +14,12 @@ _DATA = ("Secret", "ConfigMap")
 
 
 def present(
-    snapshot: ClusterSnapshot, apps: Sequence[Rendered], applied: Sequence[Object]
+    snapshot: ClusterSnapshot,
+    apps: Sequence[Rendered],
+    applied: Sequence[Object],
+    claims: Sequence[Object],
 ) -> Present:
-    """`apps` are all rendered ones of the cluster. One that did not render may bring anything."""
-    if any(app.manifests is None for app in apps):
-        return Present(None, None, None)
+    """`apps` are all rendered ones of the cluster, and `claims` all that production has."""
     placed = [(obj, "default") for obj in (*snapshot.objects, *applied)]
     for app in apps:
         home = application.destination_namespace(app.app.manifest)
@@ -41,6 +42,7 @@ def present(
         ingress if snapshot.has_read(INGRESS_CLASS) else None,
         data if all(map(snapshot.has_read, _DATA)) else None,
         made_up,
+        {(own["metadata"]["namespace"], own["metadata"]["name"]) for own in claims},
     )
 
 

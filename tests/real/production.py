@@ -5,6 +5,12 @@ import json
 from samples import config_map, crd, obj, project, quota, secret, text
 
 SECRETS = ["s3cret-of-the-db", "t0ken-of-the-cluster", "k3y-in-an-annotation", "pa55-in-a-map"]
+SECRETS.append("Xk29fPq81LmZ07vRt55YbNc3")
+COPIES = {
+    "vault-token": SECRETS[2],
+    "kapp.k14s.io/original": json.dumps({"stringData": {"config": SECRETS[1]}}),
+    "alerts": f"https://chat.example.invalid/hooks/{SECRETS[4]}",
+}
 ADMISSION = "admissionregistration.k8s.io/v1"
 SCHEMA = {
     "type": "object",
@@ -67,7 +73,7 @@ def objects(argocd):
         placed("shop", config_map(dsn=SECRETS[3])),
         placed("full", quota(configmaps="0")),
         placed("policies", config_map("rules", banned="forbidden", password=SECRETS[3])),
-        placed(argocd, cluster, annotations={"vault-token": SECRETS[2]}, **marks),
+        placed(argocd, cluster, annotations=COPIES, **marks),
         placed(argocd, project("tenant", destinations=anywhere)),
         obj("storage.k8s.io/v1", "StorageClass", "fast", provisioner="disks.example.invalid")
         | {"parameters": {"restuserkey": SECRETS[2]}},

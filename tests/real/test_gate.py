@@ -28,11 +28,14 @@ NAMES = "untouched edited drifting retyped mended newly sibling meant long".spli
 FROM_A_FORGE = {"pullRequest": {"github": {"owner": "team", "repo": "shop"}}}
 MANY = [config_map(f"map-{number}") for number in range(70)]
 LAST_HOOK = job("exit 1", annotations={"argocd.argoproj.io/hook": "PostSync"})
+UNNAMED_HOOK = job("date +%N; exit 1") | {"metadata": {"generateName": "a-", "annotations": HOOK}}
 BASE = {
     **{f"apps/{name}.yaml": text(pruning_app(name)) for name in NAMES},
     "apps/gone.yaml": text(pruning_app("gone", metadata=CASCADES)),
-    "apps/previews.yaml": text(app_set("previews", [FROM_A_FORGE], "pr-{{.number}}", "newly")),
-    "untouched/a.yaml": text(job("date +%N; exit 1", annotations=HOOK), config_map()),
+    "apps/previews.yaml": text(app_set("previews", [FROM_A_FORGE], "pr-{{.number}}", "untouched")),
+    "apps/pathless.yaml": text(pruning_app("pathless")),
+    "apps/hiding.yaml": text(app_set("hiding", [FROM_A_FORGE], "pr-{{.number}}", "newly")),
+    "untouched/a.yaml": text(UNNAMED_HOOK, config_map()),
     "edited/a.yaml": text(config_map(port=80), config_map("later", wave(1))),
     "drifting/a.yaml": text(deployment(**TYPO)),
     "retyped/a.yaml": text(deployment(**TYPO)),
@@ -92,7 +95,9 @@ def app(checked, name):
         ("retyped", [False], False),
         ("newly", [False], False),
         ("sibling", [False], False),
+        ("pathless", [True], True),
         ("previews", [], True),
+        ("hiding", [], False),
     ],
 )
 def test_only_what_is_new_fails_or_what_hides_a_change(checked, name, existing, is_ok):
@@ -124,7 +129,7 @@ def test_a_rule_that_matches_nothing_and_a_misspelt_trailer_are_named(checked):
 @needs_browser
 def test_the_page_shows_a_removed_app_and_keeps_what_was_not_judged_apart(checked, visit):
     page = visit("page.html")
-    expect(page).to_have_title("Check of project: 5 of 10 ok")
+    expect(page).to_have_title("Check of project: 6 of 11 ok")
     expect(page.locator(".tally .failed")).to_have_text("✗ 4 with findings")
     expect(page.locator(".tally .error").first).to_have_text("! 1 not judged")
     gone = page.locator("details.card > summary").filter(has_text="apps/gone.yaml")

@@ -1,50 +1,133 @@
-"""`argocd-lab learn`, and the commands on each lesson's page."""
+"""Pages as tests, and a project of one's own with its lessons."""
 
+import json
 import re
-import shlex
 
 import pytest
+from samples import config_map, text
 
-from pytest_argocd_lab._model.lesson_list import LESSONS
+PAGE = """\
+<!-- argocd-lab lesson -->
+# Are all forms read?
 
-WITH_A_PAGE = [
-    pytest.param(name, marks=() if name == "waves" else pytest.mark.nightly)
-    for name in LESSONS
-    if name != "walkthrough"
-]
-IDENTITY = {
-    f"GIT_{who}_{what}": "learner@example.invalid"
-    for who in ("AUTHOR", "COMMITTER")
-    for what in ("NAME", "EMAIL")
-}
-EXPECT = 'expect() { [ "$1" = "$2" ] || { echo "wanted $2, and got $1" >&2; exit 1; }; }\n'
+1. In a list, with tildes:
+
+   ~~~yaml title="in a folder/a.txt"
+   one:   two
+   ~~~
+
+   ~~~console
+   $ cat "in a folder/a.txt"
+   one: two
+
+   $ cd "in a folder"; word='a
+   > b'
+   $ cat <<EOF | tr a-z A-Z
+   > $word
+   > EOF
+   A
+   B
+   $ wc -l <<EOF
+   $ no command
+   EOF
+   1
+   ~~~
+
+```console
+$ for n in 1 2; do
+    echo "$n" \\
+      times
+  done
+1 ...
+2 times
+$ echo 0 >count; echo "$word" >&2
+a
+b
+```
+
+```console wait
+$ echo $(($(cat count) + 1)) >count; cat count
+3
+```
+
+```console fails
+$ kubectl get configmap absent
+...not found
+```
+
+```sh
+exit 1
+```
+"""
+MODULE = """
+    "Argo CD applies what Git has."
+
+    def test_the_mode_is_blue(lab):
+        lab.repo.push("content")
+        app = lab.app("content")
+        app.wait_synced()
+        assert app.field("ConfigMap/settings", "/data/mode") == "blue"
+"""
 
 
-def as_a_check(match):
-    wanted = "" if match[2] == "nothing" else match[2]
-    return f'expect "$({match[1]})" {shlex.quote(wanted)}'
+def test_markdown_as_people_save_it_runs_and_a_wrong_output_names_its_line(user):
+    user.write(
+        {
+            "good.md": b"\xef\xbb\xbf" + PAGE.replace("\n", "\r\n").encode(),
+            "wrong.md": PAGE.replace("2 times\n", "2 tames\n").encode(),
+            "prose.md": "# No lesson\n```console\n$ false\n```\n",
+        }
+    )
+    output = user.pytest("-n", "2", "--strict-markers", expect=1).stdout
+    assert "1 failed, 1 passed" in output
+    line = PAGE.splitlines().index("$ for n in 1 2; do") + 1
+    assert f"wrong.md:{line}: the output differs" in output
+    assert "wanted:\n  1 ...\n  2 tames\nseen:\n  1 times\n  2 times" in output
+    assert (user.labs(), user.processes()) == ([], [])
 
 
 @pytest.fixture(scope="module")
-def learner(shared_user):
-    shared_user.cli("up")
+def author(shared_user, root):
+    """A project with the docs' page, and one module."""
+    page = re.search(
+        r"(?s)````markdown\n(.*?)````", (root / "docs/writing-a-lesson.md").read_text()
+    )
+    files = {
+        "tests/test_modes.py": MODULE,
+        "content/a.yaml": text(config_map(mode="blue", size="S")),
+    }
+    shared_user.write(files | {"docs/hello.md": page[1].encode(), "test_other.py": "assert False"})
     return shared_user
 
 
-@pytest.mark.parametrize("name", WITH_A_PAGE)
-def test_a_pages_commands_run_and_print_what_it_says(learner, name):
-    page = learner.cli("learn", name).stdout
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    checked, count = re.subn(r"(?m)^(.*)  # prints (.*)$", as_a_check, script)
-    assert count > 0
-    learner.run("sh", "-exc", EXPECT + checked, GIT_CONFIG_GLOBAL="/dev/null", **IDENTITY)
+def test_learn_shows_a_projects_own_lessons_before_the_built_in_ones(author):
+    lines = author.cli("learn").stdout.splitlines()
+    assert [" ".join(line.split()) for line in lines[1:3]] == [
+        "hello Does Argo CD sync a new app by itself?",
+        "modes Argo CD applies what Git has.",
+    ]
+    assert lines[5].startswith("precedence")
+    assert author.cli("learn", "hello").stdout.startswith("# Does Argo CD")
+    assert "- The mode is blue." in author.cli("learn", "modes").stdout
+    assert "Did you mean waves?" in author.cli("learn", "wave", expect=2).stderr
 
 
-def test_learn_lists_the_lessons_and_guesses_at_a_misspelt_one(user):
-    listed = [line.split()[0] for line in user.cli("learn").stdout.splitlines()[:-2]]
-    assert listed == list(LESSONS)
-    assert "Did you mean waves?" in user.cli("learn", "wave", expect=2).stderr
-    assert "## 6. A failed hook" in user.cli("learn", "walkthrough").stdout
+def test_pytest_and_the_matrix_run_a_projects_module_and_page(author):
+    assert "1 passed, 1 deselected" in author.pytest("docs", "tests", "-m", "modes").stdout
+    done = author.cli("matrix", "3.4.3", "--json", "--lab-report=../page.html", "--", "-n", "2")
+    [run] = json.loads(done.stdout)["runs"]
+    outcomes = {test["lesson"]: test["outcome"] for test in run["tests"]}
+    assert outcomes == {"hello": "passed", "modes": "passed"}
+    assert "Does Argo CD sync a new app" in (author.project.parent / "page.html").read_text()
+
+
+def test_mutate_changes_a_projects_content_and_its_pages_files(author):
+    assert author.cli("lessons", "--mutate", expect=1).stdout.splitlines()[:3] == [
+        "content/a.yaml:6: mode: blue -> bluex: noticed by test_the_mode_is_blue",
+        "content/a.yaml:7: size: S -> Sx: NOT NOTICED",
+        "docs/hello.md:15: mode: blue -> bluex: noticed by the page",
+    ]
+    assert (author.labs(), author.processes()) == ([], [])
 
 
 @pytest.mark.nightly

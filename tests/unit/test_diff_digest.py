@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from samples import application, claim, config_map, deployment
+from samples import application, claim, config_map, deployment, obj, secret
 
 from pytest_argocd_lab._compare.masked_inputs import SecretValues
 from pytest_argocd_lab._compare.resource_changes import changes
@@ -19,6 +19,7 @@ from pytest_argocd_lab._util.masking import Masker
 LAB = SimpleNamespace(
     argocd_version="3.4.3", backend="embedded", timing="fast", tools={}, notices=[]
 )
+LOOKALIKE = obj("app.k8s.io/v1beta1", "Application", "a")
 TRACKING = Effect(Topic.TRACKING, None, "It is tracked otherwise.", "label", "annotation")
 DEGRADED = Effect(Topic.HEALTH, None, "It turns Degraded.", "Healthy", "Degraded")
 
@@ -65,8 +66,8 @@ def test_removals_come_before_images_and_replicas_and_those_before_the_counts():
         ),
         (
             [
-                app("a", [claim(), application("a", "p")], [], Change.REMOVED),
-                app("b", [], [claim(), application("b", "p")], Change.ADDED),
+                app("a", [claim(), application("a", "p"), LOOKALIKE], [], Change.REMOVED),
+                app("b", [], [claim(), application("b", "p"), LOOKALIKE], Change.ADDED),
             ],
             "renamed: the app a → b",
             4,
@@ -84,6 +85,22 @@ def test_a_rename_or_a_move_is_shown_as_that(tmp_path, apps, first_line, lines_o
     assert sum(line[:3] in ("  +", "  -") for line in lines) == lines_of_diff
     html = page.write([diff_data(Comparison(LAB, "main", tuple(apps)))], tmp_path / "a.html")
     assert first_line.partition(": ")[2] in html.read_text()
+
+
+def test_a_renamed_app_still_shows_its_replicas_and_its_secret():
+    old = app("a", [deployment(replicas=3), secret(key="one")], [], Change.REMOVED)
+    text = shown(old, app("b", [], [deployment(replicas=1), secret(key="two")], Change.ADDED))
+    assert "replicas: 3 → 1 of Deployment/web in b" in text
+    assert "Secret/login in shop: moved from the app a, whose masked values may differ" in text
+
+
+def test_other_variables_that_change_alike_are_not_folded():
+    def turning_off(name, variable):
+        sides = ([deployment(env=[{"name": variable, "value": value}])] for value in ("on", "off"))
+        return app(name, *sides)
+
+    text = shown(*(turning_off(name, "DEBUG") for name in "uvw"), turning_off("z", "NEEDS_LOGIN"))
+    assert (text.count("DEBUG"), text.count("NEEDS_LOGIN")) == (1, 1)
 
 
 def test_a_child_and_a_resource_that_many_apps_gain_are_printed_once():
