@@ -82,6 +82,26 @@ def test_a_mended_hook_waits_behind_the_retries_until_they_are_terminated(lab):
     assert app.field("ConfigMap/settings", "/data/mode") == "green"
 
 
+@pytest.mark.lab_needs("argocd-cli")
+def test_argocd_app_terminate_op_ends_the_retrying_operation(lab):
+    lab.repo.push("waves")
+    bad = lab.repo.replace(GREEN | FAILING_HOOK)
+    slow_retries = {"syncPolicy": {"retry": {"limit": 5, "backoff": {"duration": "3m"}}}}
+    app, control = lab.app("waves", spec=slow_retries), lab.app("waves", spec=slow_retries)
+    app.wait_failed()
+    control.wait_failed()
+    lab.repo.replace(MENDED_HOOK)
+    app.refresh()
+    control.refresh()
+
+    lab.argocd("app", "terminate-op", app.name)
+    app.wait_synced()
+    assert lab.observe("live mode", app.field("ConfigMap/settings", "/data/mode")) == "green"
+    assert control.phase == "Running"
+    assert control.field("/status/operationState/operation/sync/revision") == bad
+    assert control.get("ConfigMap", "settings") is None
+
+
 def test_from_3_2_retry_refresh_picks_up_the_mended_hook_unaided(lab):
     if lab.version < "3.2":
         pytest.skip("retry.refresh came with Argo CD 3.2")

@@ -5,7 +5,7 @@ for any other reason still resets it, unless RespectIgnoreDifferences=true is se
 """
 
 import pytest
-from lesson_tools import await_noticed, replicas_over_time, stays
+from lesson_tools import await_noticed, gadget_of_a_new_kind, replicas_over_time, stays
 
 from pytest_argocd_lab import eventually
 
@@ -78,3 +78,64 @@ def test_self_heal_reverts_a_scale_that_no_rule_matches(lab, spec):
     lab.kubectl("scale", "-n", app.namespace, API, "--replicas=4")
     eventually(lambda: app.field(API, "/spec/replicas") == 2)
     assert lab.observe("replicas over time", replicas_over_time(app)) == [2, 4, 2]
+
+
+@pytest.mark.parametrize(
+    ("container", "status"),
+    [("api", "Synced"), ("sidecar", "OutOfSync")],
+    ids=["the changed container", "another container"],
+)
+def test_a_jq_path_expression_ignores_only_the_item_that_it_selects(lab, container, status):
+    path = f'.spec.template.spec.containers[] | select(.name == "{container}") | .image'
+    rule = {"group": "apps", "kind": "Deployment", "jqPathExpressions": [path]}
+    lab.repo.push("kust")
+    app = lab.app(PROD, spec={"ignoreDifferences": [rule]})
+    app.wait_synced()
+
+    lab.kubectl("set", "image", "-n", app.namespace, API, "api=nginx:1.28-alpine")
+    await_noticed(lab, app, API)
+    assert lab.observe("sync status", app.sync_status) == status
+
+
+def test_managed_fields_managers_ignores_only_what_that_manager_wrote(lab):
+    rule = {"group": "apps", "kind": "Deployment", "managedFieldsManagers": ["autoscaler"]}
+    lab.repo.push("kust")
+    ignored, control = (lab.app(PROD, spec={"ignoreDifferences": [rule]}) for _ in range(2))
+
+    for app, manager in ((ignored, "autoscaler"), (control, "somebody-else")):
+        app.wait_synced()
+        scale = ("-p", '{"spec": {"replicas": 3}}', f"--field-manager={manager}")
+        lab.kubectl("patch", "-n", app.namespace, API, *scale)
+        await_noticed(lab, app, API)
+        assert managers_of_replicas(app) == [manager]
+    assert lab.observe("sync status", ignored.sync_status) == "Synced"
+    assert control.sync_status == "OutOfSync"
+
+
+def test_the_respect_option_freezes_a_custom_resources_whole_list_for_one_ignored_field(lab):
+    gadget, definition = gadget_of_a_new_kind()
+    kind, group = gadget["kind"], definition["spec"]["group"]
+    rule = {"group": group, "kind": kind, "jsonPointers": ["/spec/routes/0/weight"]}
+
+    def commit(release):
+        spec = {"release": release, "routes": [{"weight": 100, "release": release}]}
+        lab.repo.commit({"gadget/gadget.yaml": gadget | {"spec": spec}})
+
+    def releases_outside_and_inside_the_list(app):
+        spec = app.field(f"{kind}/gadget", "/spec")
+        return spec["release"], spec["routes"][0]["release"]
+
+    lab.apply(definition)
+    commit("old")
+    app = lab.app("gadget", spec={"ignoreDifferences": [rule]}, sync_options=RESPECT)
+    control = lab.app("gadget", spec={"ignoreDifferences": [rule]})
+    app.wait_synced()
+    control.wait_synced()
+
+    commit("new")
+    app.refresh()
+    eventually(lambda: app.field(f"{kind}/gadget", "/spec/release") == "new")
+    assert lab.observe("releases", releases_outside_and_inside_the_list(app)) == ("new", "old")
+    app.wait_for(sync="OutOfSync", phase="Succeeded")
+    control.wait_synced()
+    assert releases_outside_and_inside_the_list(control) == ("new", "new")

@@ -10,6 +10,7 @@ from lesson_tools import (
     await_held_pod,
     await_held_sync,
     held_unready,
+    images_of_ready_pods,
     release,
     stays,
     true_conditions,
@@ -100,3 +101,39 @@ def test_a_failing_wave_with_another_after_it_fails_the_operation(lab):
     app.wait_failed()
     assert app.phase == "Failed"
     assert app.get("ConfigMap", "settings") is None
+
+
+def add_storage_that_waits_for_a_pod(lab):
+    """A class and one volume of it, so that the cluster needs no provisioner."""
+    name = "waves-bound-late"
+    named = {"metadata": {"name": name}}
+    late = {"provisioner": "argocd-lab.test/none", "volumeBindingMode": "WaitForFirstConsumer"}
+    volume = {
+        "storageClassName": name,
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Mi"},
+        "hostPath": {"path": f"/tmp/{name}", "type": "DirectoryOrCreate"},
+    }
+    lab.apply({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass"} | named | late)
+    lab.apply({"apiVersion": "v1", "kind": "PersistentVolume", "spec": volume} | named)
+
+
+def test_a_wait_for_first_consumer_claim_a_wave_before_its_pod_holds_the_sync(lab):
+    add_storage_that_waits_for_a_pod(lab)
+    lab.repo.push("scenarios/waves")
+    app = lab.app("scenarios/waves")
+
+    waiting = "waiting for healthy state of /PersistentVolumeClaim/data"
+    eventually(lambda: app.field("/status/operationState/message") == waiting)
+    eventually(lambda: "WaitForFirstConsumer" in [event["reason"] for event in app.list("Event")])
+    stays(lab, lambda: (app.phase, app.names("Pod")) == ("Running", []))
+    assert (
+        lab.observe("claim", app.field("PersistentVolumeClaim/data", "/status/phase")) == "Pending"
+    )
+
+    lab.repo.replace({"scenarios/waves/claim.yaml": ('"-1"', '"0"')})  # the pod's wave
+    app.refresh()
+    app.terminate()
+    app.wait_synced()
+    assert app.field("PersistentVolumeClaim/data", "/status/phase") == "Bound"
+    assert images_of_ready_pods(app) == ["nginx:1.27-alpine"]
