@@ -3,6 +3,7 @@
 import ipaddress
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -123,8 +124,12 @@ def _log_server(
             if log is None:
                 self.do_POST()
                 return
-            for count in map(int, parse_qs(url.query).get("tailLines", [])):
+            query = parse_qs(url.query)
+            for count in map(int, query.get("tailLines", [])):
                 log = b"".join(log.splitlines(keepends=True)[-count:]) if count else b""
+            if query.get("timestamps") == ["true"]:  # `argocd app logs` fails without them
+                now = time.strftime("%Y-%m-%dT%H:%M:%SZ ", time.gmtime()).encode()
+                log = b"".join(now + line for line in log.splitlines(keepends=True))
             self._answer(200, log)
 
         def do_POST(self) -> None:
