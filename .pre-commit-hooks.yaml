@@ -5,3 +5,6 @@
   language: python
   pass_filenames: false
   require_serial: true
+  always_run: true # also for a commit that only deletes files
+  stages: [pre-commit, manual]
+  minimum_pre_commit_version: 3.2.0

@@ -4,23 +4,33 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from .._model.findings import Location
+from .._model.findings import Location, Stage
 from .review import Outcome, Review
 from .terminal import printable
 
+_MOST_OF_A_LEVEL = 10  # GitHub shows no more for one step
+_WORST_FIRST = (Stage.PRUNE, *Stage)
+
 
 def annotations(review: Review, repo: Path, workspace: Path) -> Iterator[str]:
-    """Yield one for each finding. GitHub takes their files from the top of its workspace."""
+    """Yield the worst findings. GitHub takes their files from the top of its workspace."""
     folder = repo.relative_to(workspace) if repo.is_relative_to(workspace) else Path()
-    for entry in review.cases:
-        for finding in entry.findings:
-            resource = finding.resource.label if finding.resource else ""
-            title = f"{entry.name}: [{finding.stage}] {resource}".strip()
-            message = finding.message + f"\nfix: {finding.fix}" * bool(finding.fix)
-            level = "warning" if finding.is_existing else "error"
-            yield _command(level, title, message, finding.location, folder)
-        if entry.outcome == Outcome.UNKNOWN and all(own.is_existing for own in entry.findings):
-            yield _command("error", f"{entry.name}: {entry.state}", entry.details, None, folder)
+    findings = [(case, finding) for case in review.cases for finding in case.findings]
+    commands: dict[str, list[str]] = {"error": [], "warning": []}
+    for case, finding in sorted(findings, key=lambda pair: _WORST_FIRST.index(pair[1].stage)):
+        resource = finding.resource.label if finding.resource else ""
+        title = f"{case.name}: [{finding.stage}] {resource}".strip()
+        message = f"{finding.message}\nfix: {finding.fix}" if finding.fix else finding.message
+        level = "warning" if finding.is_existing else "error"
+        commands[level].append(_command(level, title, message, finding.location, folder))
+    for case in review.cases:
+        if case.outcome == Outcome.UNKNOWN and all(own.is_existing for own in case.findings):
+            title = f"{case.name}: {case.state}"
+            commands["error"].append(_command("error", title, case.details, None, folder))
+    for own in commands.values():
+        yield from own[:_MOST_OF_A_LEVEL]
+    if rest := sum(len(own[_MOST_OF_A_LEVEL:]) for own in commands.values()):
+        yield _command("notice", f"{rest} more", "The job summary has them.", None, folder)
 
 
 def as_plain_text(text: str) -> str:

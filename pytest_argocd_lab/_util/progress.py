@@ -19,17 +19,24 @@ class Progress(Protocol):
 def progress_display(is_shown: bool = True, new_line: bool = False) -> Iterator[Progress]:
     """Yield a display on standard error: a line for each phase, and its counts.
 
-    Those are a bar on a terminal, and a line now and then in a pipe.
+    Those are a bar on a terminal. In a pipe, they and repeated phases get a line now and then.
     """
     current, printed_at, turn = None, 0.0, threading.Lock()
     bar: Any = None
+    verbs: set[str] = set()
 
     def show(phase: str, done: int = 0, total: int = 0, awaited: str = "") -> None:
         nonlocal current, bar, printed_at
         if not is_shown:
             return
         with turn:
+            # A large repo goes through such phases hundreds of times.
+            verb = phase.partition(" ")[0]
+            is_noise = verb in verbs and time.monotonic() - printed_at < SECONDS_BETWEEN_LINES
+            if phase != current and is_noise and not sys.stderr.isatty():
+                return
             if phase != current:
+                verbs.add(verb)
                 stack.close()
                 start = "\n" if new_line and current is None else ""
                 print(f"{start}argocd-lab: {phase}", file=sys.stderr, flush=True)

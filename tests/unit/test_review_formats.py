@@ -46,6 +46,16 @@ def test_junit_parses_whatever_the_text():
     assert "</details>" in suite.find("testcase/failure").text
 
 
+def test_of_many_findings_the_ten_worst_are_annotated():
+    findings = [
+        Finding(stage, None, "It fails.", "") for stage in [Stage.DRIFT] * 11 + [Stage.PRUNE]
+    ]
+    cases = tuple(Entry("a", "NOT OK", Outcome.FAILED, findings=(own,)) for own in findings)
+    lines = list(github.annotations(Review("check", (), cases, cases), Path(), Path()))
+    assert ("[prune]" in lines[0], len(lines)) == (True, 11)
+    assert lines[-1] == "::notice title=2 more::The job summary has them."
+
+
 def test_an_annotation_is_one_line_with_its_file_from_the_top_of_the_workspace():
     (line,) = github.annotations(review(1), Path("/w/gitops"), Path("/w"))
     properties = line.removeprefix("::error ").partition("::")[0].split(",")
