@@ -30,9 +30,9 @@ class User:
         self._token = lab.api.token_of(name)
         # Once Argo CD grants the last line, it has read the others.
         mark = workspace.unique("mark")
-        lines = [*policy, f"p, {name}, gpgkeys, get, {mark}, allow"]
+        lines = [*policy, f"p, {name}, certificates, get, {mark}, allow"]
         change_settings(workspace, "argocd-rbac-cm", {f"policy.{name}.csv": "\n".join(lines)})
-        if not any(self._may(f"gpgkeys/get/{mark}") for _ in attempts(DEFAULT_TIMEOUT / 2)):
+        if not any(self._may(f"certificates/get/{mark}") for _ in attempts(DEFAULT_TIMEOUT / 2)):
             raise LabError(f"Argo CD does not take the policy of {name}. Check each of its lines.")
 
     def __repr__(self) -> str:
