@@ -1,5 +1,6 @@
 """`argocd-lab grade`."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from .._output.grade_text import grade_text
 from .._output.terminal import print_json, print_text
 from .._state import kept, locations
 from .._state.folder import LabFolder
-from .._util.progress import progress_display
+from .._util.progress import Progress, progress_display
 from . import parser
 
 
@@ -20,22 +21,29 @@ def grade(arguments: Namespace) -> int:
         raise LabError(
             f"{arguments.folder} is not a folder. Name the one with precedence.json in it."
         )
-    repo = str(arguments.repo.resolve()) if arguments.repo else None
-    with locations.temporary_folder() as temporary:
-        kubeconfig, kubectl = _cluster(arguments, temporary)
-        result = grading.grade(arguments.folder, Work(kubeconfig, kubectl, temporary, repo))
+    with locations.temporary_folder() as temporary, progress_display() as progress:
+        kubeconfig, kubectl = _cluster(arguments, temporary, progress)
+        work = Work(
+            kubeconfig,
+            kubectl,
+            temporary,
+            repo=arguments.repo,
+            likely_clone=Path(os.path.normpath(arguments.folder / "../src")),  # as on the page
+            progress=progress,
+        )
+        result = grading.grade(arguments.folder, work)
     print_json(result) if arguments.json else print_text(grade_text(result))
     return int(not result["passed"])
 
 
-def _cluster(arguments: Namespace, temporary: Path) -> tuple[Path, str]:
+def _cluster(arguments: Namespace, temporary: Path, progress: Progress) -> tuple[Path, str]:
     if not (arguments.lab_context or arguments.lab_backend == "existing"):
         folder = kept.of_this_shell(arguments.lab)
         return folder.kubeconfig, folder.read_record().kubectl
     arguments.lab_backend = "existing"
     settings, folder = parser.settings(arguments), LabFolder(temporary)
-    with progress_display() as progress:
-        kubectl = cluster_access.kubectl_for(settings, progress)
+    kubectl = cluster_access.kubectl_for(settings, progress)
+    progress("connecting to the cluster")
     cluster_access.copy_context(
         folder.kubeconfig, kubectl, settings.kubeconfig, settings.context or ""
     )

@@ -3,21 +3,28 @@
 from .._model import application
 from .._model.objects import Object, dig
 from .evidence import NUMBER, TEXT, TEXT_OR_NULL, Evidence, compare, require
-from .learners_apps import LATER, check_agreement, check_application, check_settled
+from .learners_apps import LATER, check_agreement, check_application, check_settled, places, setting
+from .slips import value_file_from_the_root
 from .work import Work
 
 
 def chart_and_app(files: Evidence, work: Work) -> None:
     app = check_application(files, work, "src-helm", "charts/web")
+    for place, holder, fix in places(files, files.application("src-helm"), app):
+        value_files = application.value_files(holder["spec"], holder["spec"]["source"])
+        require(
+            "charts/web/values-prod.yaml" in [path for _, path in value_files],
+            "src-helm does not use the values file. Look at spec.source.helm.",
+            wanted="values-prod.yaml in spec.source.helm.valueFiles",
+            saw=f"{setting(holder, 'spec.source.helm.valueFiles')} in {place}",
+            fix=value_file_from_the_root(holder) or fix,
+        )
     for name in ("Chart.yaml", "values.yaml", "values-prod.yaml"):
         require(
-            work.history(app).text("main", f"charts/web/{name}"), f"main has no charts/web/{name}."
-        )
-    for holder in (files.application("src-helm"), app):
-        value_files = dig(holder, "spec", "source", "helm", "valueFiles", default=[])
-        require(
-            "values-prod.yaml" in value_files,
-            "src-helm does not use the values file. Look at spec.source.helm.",
+            work.history(app).text("main", f"charts/web/{name}"),
+            f"main has no charts/web/{name}.",
+            wanted=f"charts/web/{name}, committed and pushed to main",
+            saw="no such file",
         )
     check_settled(app)
 
@@ -33,9 +40,17 @@ def precedence(files: Evidence, work: Work) -> None:
         == ("3", "from-values-object"),
         "parameters": value_by_layer(work, "greeting")["parameters"] == "from-parameter",
     }
+    wanted = {
+        "valuesObject": "{replicaCount: 3, greeting: from-values-object}",
+        "parameters": "[{name: greeting, value: from-parameter}]",
+    }
     for key, is_met in asked.items():
         require(
-            is_met, f"In the live src-helm, spec.source.helm.{key} is not what the step asks for."
+            is_met,
+            f"In the live src-helm, spec.source.helm.{key} is not what the step asks for.",
+            wanted=wanted[key],
+            saw=setting(app, f"spec.source.helm.{key}"),
+            fix=f"Set it in the file, under helm, and run {files.apply_command('src-helm')}.",
         )
     check_agreement(files, app, only=LATER[:2])
     check_settled(app)

@@ -2,7 +2,7 @@
 
 from .._model.objects import dig
 from .._util import pointers
-from .evidence import FLAG, TEXT, Evidence, compare, require
+from .evidence import FLAG, TEXT, Evidence, compare, require, require_value
 from .helm_steps import helm_outcome, helm_releases, value_by_layer
 from .kust_steps import IMAGE
 from .wave_steps import breaks_the_hook
@@ -20,13 +20,21 @@ def report(files: Evidence, work: Work) -> None:
         ("replicas_winner", "replicaCount", outcome["replicas"]),
     ):
         layers = value_by_layer(work, name)
-        require(
-            record[key] in layers, f"In report.json, {key} must be one of: {', '.join(layers)}."
+        require_value(
+            record[key] in layers,
+            "report.json",
+            record,
+            key,
+            f"must be one of: {', '.join(layers)}.",
+            wanted="the name of a layer",
         )
-        require(
+        require_value(
             layers[record[key]] == str(live),
-            f"In report.json, {key} does not fit the cluster. Compare the live {name} with each "
-            "place that sets it.",
+            "report.json",
+            record,
+            key,
+            f"does not fit the cluster. Compare the live {name} with each place that sets it.",
+            wanted=f"the layer that sets {name} to {live}, which is the live value",
         )
     compare("report.json", record, "helm list -n src-helm", helm_installed=helm_releases(work) > 0)
     deployment = work.live("Deployment", "prod-api", "src-kust")
@@ -49,7 +57,12 @@ def report(files: Evidence, work: Work) -> None:
         [entry["revision"] for entry in dig(app, "status", "history", default=[])],
     )
     broken = [sha for sha in git.commits("waves") if breaks_the_hook(git, sha)]
-    require(broken, "No commit on main broke the hook, so hook_blocked_sync has nothing behind it.")
+    require(
+        broken,
+        "No commit on main broke the hook, so hook_blocked_sync has nothing behind it.",
+        wanted="the commit of step 6, which changes the mode and breaks the hook",
+        saw="no such commit on main",
+    )
     compare(
         "report.json",
         record,

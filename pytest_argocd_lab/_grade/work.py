@@ -15,6 +15,7 @@ from .._state import locations
 from .._util import documents
 from .._util.kube import Kube
 from .._util.processes import spawn
+from .._util.progress import Progress
 from .._util.waiting import attempts
 from .evidence import StepFailed
 
@@ -22,53 +23,85 @@ _IN_CLUSTER = re.compile(r"git://([\w-]+)\.([\w-]+)\.svc[\w.]*(?::(\d+))?(/.*)")
 
 
 class Work:
-    def __init__(self, kubeconfig: Path, kubectl: str, temporary: Path, repo: str | None) -> None:
+    def __init__(
+        self,
+        kubeconfig: Path,
+        kubectl: str,
+        temporary: Path,
+        *,
+        repo: Path | None,
+        likely_clone: Path,
+        progress: Progress,
+    ) -> None:
+        """`repo` is read in place of the apps' repo. `likely_clone` only helps to name a fix."""
         self.kube = Kube(kubeconfig)
         self._kubectl = [kubectl, f"--kubeconfig={kubeconfig}", f"--cache-dir={temporary / 'kube'}"]
-        self._temporary, self._repo = temporary, repo
-        self._clones: dict[str, History] = {}
+        self._temporary, self._repo, self._likely_clone = temporary, repo, likely_clone
+        self._progress = progress
+        self._clones: dict[str, History | LabError] = {}  # a failure can be slow, so it is kept
+
+    def find_app(self, name: str) -> Object | None:
+        return next((app for app in self._apps if app["metadata"]["name"] == name), None)
 
     def app(self, name: str) -> Object:
-        for app in self._apps:
-            if app["metadata"]["name"] == name:
-                return app
+        if app := self.find_app(name):
+            return app
         raise StepFailed(
-            f"The cluster has no Application {name}. Look at `kubectl get applications -A`."
+            f"The cluster has no Application {name}. Look at `kubectl get applications -A`.",
+            wanted=f"the Application {name}",
+            saw=", ".join(app["metadata"]["name"] for app in self._apps) or "no Application",
+            fix=f"Apply app-{name}.yaml with `kubectl apply -f`.",
         )
 
     def live(self, kind: str, name: str, namespace: str) -> Object:
         if found := self.kube.get(kind, name, namespace):
             return found
+        others = [obj["metadata"]["name"] for obj in self.kube.list(kind, namespace)]
         raise StepFailed(
             f"The cluster has no {kind} {name} in {namespace}. Look at `argocd app get "
-            f"{namespace}`."
+            f"{namespace}`.",
+            wanted=f"{kind}/{name} in the namespace {namespace}",
+            saw=", ".join(f"{kind}/{other}" for other in others) or f"no {kind} there",
         )
 
     def history(self, app: Object) -> "History":
-        url = self._repo or dig(app, "spec", "source", "repoURL", default="")
+        name = app["metadata"]["name"]
+        url = str(self._repo.resolve()) if self._repo else _repo_url(app)
         if url not in self._clones:
-            target = self._temporary / f"clone-{len(self._clones)}"
             try:
-                with self._reachable(_in_an_embedded_lab(url) or url) as address:
-                    git = IsolatedGit(self._temporary)(c="protocol.ext.allow=never")
-                    git.clone(
-                        "--quiet",
-                        "--bare",
-                        "--",
-                        address,
-                        str(target),
-                        env={"GIT_TERMINAL_PROMPT": "0"},
-                    )
+                self._clones[url] = self._cloned(url, name)
             except LabError as error:
-                raise StepFailed(
-                    f"The repo of {app['metadata']['name']} cannot be read. Check its repoURL, or "
-                    f"give a clone with --repo DIR. {error}"
-                ) from None
-            self._clones[url] = History(target)
-        return self._clones[url]
+                self._clones[url] = error
+        if isinstance(history := self._clones[url], History):
+            return history
+        raise StepFailed(
+            f"The repo of {name} cannot be read.",
+            wanted="a repo that git can clone",
+            saw=" ".join(str(history).split()),
+            fix="Check spec.source.repoURL, or give a clone with --repo DIR.",
+        )
+
+    def clone_of(self, app: Object) -> Path | None:
+        """Return the learner's own clone of the app's repo, if it is found."""
+        clone = self._repo or self._likely_clone
+        if not (clone / ".git").exists():
+            return None
+        origin = IsolatedGit(clone).config("remote.origin.url", with_exceptions=False)
+        return clone if self._repo or origin == _repo_url(app) else None
+
+    def _cloned(self, url: str, app_name: str) -> "History":
+        target = self._temporary / f"clone-{len(self._clones)}"
+        with self._reachable(_in_an_embedded_lab(url) or url) as address:
+            self._progress(f"cloning the repo of {app_name}")
+            git = IsolatedGit(self._temporary)(c="protocol.ext.allow=never")
+            git.clone(
+                "--quiet", "--bare", "--", address, str(target), env={"GIT_TERMINAL_PROMPT": "0"}
+            )
+        return History(target)
 
     @cached_property
     def _apps(self) -> list[Object]:
+        self._progress("reading the cluster's Applications")
         return self.kube.list(APPLICATION) if self.kube.serves(APPLICATION) else []
 
     @contextmanager
@@ -77,6 +110,7 @@ class Work:
             yield url
             return
         service, namespace, port, path = match.groups()
+        self._progress(f"waiting up to 30 s for a port-forward to {service} in {namespace}")
         log = self._temporary / f"forward-{os.urandom(4).hex()}.log"
         command = [
             *self._kubectl,
@@ -97,6 +131,10 @@ class Work:
                 yield f"git://{address[0]}{path}"
             finally:
                 forward.kill()
+
+
+def _repo_url(app: Object) -> str:
+    return str(dig(app, "spec", "source", "repoURL", default=""))
 
 
 def _in_an_embedded_lab(url: str) -> str | None:
@@ -124,6 +162,12 @@ class History:
 
     def commits(self, folder: str) -> list[str]:
         return str(self._git.rev_list("main", "--", folder, with_exceptions=False)).split()
+
+    def has(self, revision: str, path: str) -> bool:
+        return bool(self._git.ls_tree(revision, "--", path, with_exceptions=False))
+
+    def differs(self, old: str, new: str, folder: str) -> bool:
+        return bool(self._git.diff_tree("-r", old, new, "--", folder, with_exceptions=False))
 
     def text(self, revision: str, path: str) -> str:
         """Empty if the file is not there."""
