@@ -7,7 +7,7 @@ manual sync, by selfHeal, and by the automated sync of any new commit.
 from itertools import groupby
 
 import pytest
-from lesson_tools import await_noticed, awaiting_prune, stays
+from lesson_tools import await_noticed, awaiting_prune, images_of_ready_pods, stays
 
 from pytest_argocd_lab import eventually
 
@@ -149,3 +149,25 @@ def test_rollout_undo_is_overwritten_and_git_revert_lasts(lab):
     lab.repo.revert(upgrade)
     app.wait_synced()
     stays(lab, lambda: tags_over_time() == ["1.27", "1.28", "1.27", "1.28", "1.27"])
+
+
+def test_a_live_edit_of_the_pod_template_replaces_the_pods_and_self_heal_does_so_again(lab):
+    def only_pod_once_it_runs(image):
+        eventually(lambda: images_of_ready_pods(app) == [image] and len(app.names("Pod")) == 1)
+        return app.list("Pod")[0]["metadata"]["uid"]
+
+    lab.repo.push(WEB)
+    app = lab.app(WEB)
+    app.wait_synced()
+    original = only_pod_once_it_runs("nginx:1.27-alpine")
+
+    # The control: an edit outside the pod template.
+    lab.kubectl("patch", "-n", app.namespace, "deployment/web", "-p", "spec: {minReadySeconds: 1}")
+    lab.kubectl("rollout", "status", "-n", app.namespace, "deployment/web")
+    assert only_pod_once_it_runs("nginx:1.27-alpine") == original
+
+    lab.kubectl("set", "image", "-n", app.namespace, "deployment/web", "web=nginx:1.28-alpine")
+    edited = only_pod_once_it_runs("nginx:1.28-alpine")
+    app.update({"syncPolicy": {"automated": {"selfHeal": True}}})
+    healed = only_pod_once_it_runs("nginx:1.27-alpine")
+    assert lab.observe("different pods", len({original, edited, healed})) == 3

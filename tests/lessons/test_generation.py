@@ -1,7 +1,8 @@
 """What a render depends on, and how it fails.
 
 A render that fails starts no operation, and harms nothing that is live. A render depends on more
-than the commit: also on the Application's settings, on chance and on remote repositories.
+than the commit: also on the Application's settings, on chance, on remote repositories, on the
+version of Helm and on what Argo CD has cached.
 """
 
 import pytest
@@ -17,6 +18,30 @@ BREAKAGES = {
         {"source": {"helm": {"valueFiles": ["gone.yaml"]}}}
     ),
 }
+TOKEN = "scenarios/generation/token"
+BASE, OVERLAY = "scenarios/generation/base", "scenarios/generation/overlay"
+
+
+def app_with_generate_paths(lab, restricted_cluster, path, paths):
+    """Return a synced app with that annotation, set up so that every version honours it.
+
+    3.3.6 ignores it without automated sync, and 3.4.3 unless a Secret gives the repo's type. The
+    restricted cluster keeps other tests' CRDs from voiding the cached render.
+    """
+    metadata = {
+        "name": f"repo-{restricted_cluster.namespace}",
+        "namespace": lab.argocd_namespace,
+        "labels": {"argocd.argoproj.io/secret-type": "repository"},
+    }
+    fields = {"type": "git", "url": lab.repo.url}
+    lab.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": fields})
+    restricted_cluster.grant("create,patch", "configmaps")
+    app = restricted_cluster.app(path)
+    annotation = f"argocd.argoproj.io/manifest-generate-paths={paths}"
+    lab.kubectl("annotate", "-n", lab.argocd_namespace, f"applications/{app.name}", annotation)
+    app.update({"syncPolicy": {"automated": {}}})
+    app.wait_synced()
+    return app
 
 
 @pytest.mark.parametrize("breakage", BREAKAGES)
@@ -64,8 +89,8 @@ def test_a_random_value_makes_the_same_commit_out_of_sync_after_a_hard_refresh(
     # A render is cached for one list of the cluster's APIs, so another test's CRD would void it.
     # Argo CD watches no CRDs on a cluster that is confined to a namespace.
     restricted_cluster.grant("create,patch", "configmaps")
-    lab.repo.push("scenarios/generation/token")
-    app = restricted_cluster.app("scenarios/generation/token")
+    lab.repo.push(TOKEN)
+    app = restricted_cluster.app(TOKEN)
     app.sync()
     app.wait_synced()
     app.refresh()
@@ -102,3 +127,52 @@ def test_only_a_dependency_with_a_range_follows_its_repository(lab, tmp_path, wa
     publish("1.1.0")
     app.refresh(hard=True)
     assert lab.observe("after a new release", app.sync_status) == status
+
+
+def test_helm_3_keeps_a_null_default_of_a_chart_and_helm_4_drops_it(lab):
+    is_helm_3 = lab.helm("version", "--short").stdout.startswith("v3.")
+    lab.repo.push("scenarios/generation/nulls")
+    app = lab.app("scenarios/generation/nulls")
+    app.wait_synced()
+    keys = lab.observe("keys", app.field("ConfigMap/limits", "/data/keys"))
+    assert keys == ("cpu memory" if is_helm_3 else "memory")
+
+    lab.repo.replace({"scenarios/generation/nulls/values.yaml": ("cpu: null", 'cpu: ""')})
+    app.wait_synced()
+    assert app.field("ConfigMap/limits", "/data/keys") == "cpu memory"
+
+
+def test_manifest_generate_paths_skips_the_render_of_a_commit_to_other_paths(
+    lab, restricted_cluster
+):
+    def nonce_after_a_commit_to(file):
+        lab.repo.commit({file: "No manifest has changed.\n"})
+        scout.refresh()
+        app.wait_synced()
+        return app.field("ConfigMap/nonce", "/data/nonce")
+
+    lab.repo.push(TOKEN)  # each render of it has another nonce
+    app = app_with_generate_paths(lab, restricted_cluster, TOKEN, ".")
+    # 2.12 honours the annotation only for a commit that it has already found, as by this app.
+    scout = lab.app(TOKEN, automated=False)
+    first = app.field("ConfigMap/nonce", "/data/nonce")
+
+    assert nonce_after_a_commit_to("README.md") == first
+    assert nonce_after_a_commit_to(f"{TOKEN}/README.md") != first
+
+
+@pytest.mark.parametrize(("paths", "mode"), [(".", "blue"), (".;../base", "green")])
+def test_manifest_generate_paths_misses_a_change_to_a_base_that_it_does_not_list(
+    lab, restricted_cluster, paths, mode
+):
+    lab.repo.push(BASE, OVERLAY)
+    app = app_with_generate_paths(lab, restricted_cluster, OVERLAY, paths)
+    control = lab.app(OVERLAY)
+    control.wait_synced()
+
+    green = lab.repo.replace({f"{BASE}/settings.yaml": ("blue", "green")})
+    control.wait_synced()
+    assert control.field("ConfigMap/settings", "/data/mode") == "green"
+    app.refresh()
+    eventually(lambda: app.field("/status/sync/revision") == green and app.sync_status == "Synced")
+    assert lab.observe("mode", app.field("ConfigMap/settings", "/data/mode")) == mode

@@ -1,13 +1,14 @@
 """Which faults show when, and how to catch them before the commit.
 
 Argo CD's render only parses. What the API rejects shows in the sync, and a server-side dry run of
-the same render finds it first.
+the same render finds it first. A misspelt field fails only that dry run: the sync succeeds, and
+the API server drops the field.
 """
 
 import shutil
 
 import pytest
-from lesson_tools import NO_RETRY, gadget_of_a_new_kind
+from lesson_tools import NO_RETRY, await_noticed, gadget_of_a_new_kind
 
 PLAIN = "scenarios/manifests/plain"
 NUMBER_IN_DATA = {
@@ -44,6 +45,21 @@ def test_a_number_in_a_config_maps_data_fails_the_sync(lab, path):
     assert lab.observe("phase", app.phase) == "Failed"
     lab.repo.revert(mistake)
     app.wait_synced()
+
+
+def test_a_misspelt_field_syncs_is_dropped_and_leaves_the_app_out_of_sync(lab):
+    lab.repo.push(PLAIN)
+    mistake = lab.repo.replace({f"{PLAIN}/limits.yaml": ("\ndata:", "\ndate:")})
+    app = lab.app(PLAIN)
+    app.wait_for(phase="Succeeded")
+    await_noticed(lab, app, "configmap/limits")
+    assert lab.observe("after the sync", (app.sync_status, app.conditions)) == ("OutOfSync", [])
+    assert app.get("ConfigMap", "limits").keys() == {"apiVersion", "kind", "metadata"}
+    assert 'unknown field "date"' in dry_run_error(lab, PLAIN, app.namespace)
+
+    lab.repo.revert(mistake)
+    app.wait_synced()
+    assert app.field("ConfigMap/limits", "/data/port") == "8080"
 
 
 def test_broken_yaml_fails_generation(lab):

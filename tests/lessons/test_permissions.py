@@ -5,9 +5,12 @@ partial.
 """
 
 import json
+import re
 
 import pytest
 from lesson_tools import new_project
+
+from pytest_argocd_lab import eventually
 
 PATH = "scenarios/permissions"
 
@@ -61,6 +64,24 @@ def test_without_the_right_to_create_a_kind_the_sync_is_partial(lab, restricted_
     restricted_cluster.grant("create", "serviceaccounts")
     app.sync()
     app.wait_synced()
+
+
+def test_the_controllers_log_names_the_refused_verb_and_resource(lab, restricted_cluster):
+    def refusals():
+        log = lab.logs("application-controller").replace("\\", "")  # it escapes its quotes
+        refusal = rf'User "{restricted_cluster.user}" cannot (\w+) resource "(\w+)"'
+        return sorted({f"{verb} {resource}" for verb, resource in re.findall(refusal, log)})
+
+    lab.repo.push(PATH)
+    restricted_cluster.grant("create,patch", "configmaps")
+    app = restricted_cluster.app(PATH)
+    app.sync(resources=["ConfigMap/settings"])  # the control: it may create this one
+    app.wait_for(phase="Succeeded")
+    assert refusals() == []
+
+    app.sync()
+    app.wait_for(phase="Failed")
+    assert lab.observe("refused", eventually(refusals)) == ["create serviceaccounts"]
 
 
 def test_without_the_right_to_delete_a_prune_fails(lab, restricted_cluster):

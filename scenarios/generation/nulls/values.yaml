@@ -1,0 +1,3 @@
+limits:
+  cpu: null
+  memory: 64Mi
