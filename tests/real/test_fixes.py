@@ -62,5 +62,6 @@ def test_following_a_fix_makes_its_finding_go(before_and_after, repo, case):
     before, after = (run.get(case.name, LEFT_OUT) for run in before_and_after(repo))
     parts = Formatter().parse(case.fix) if "{}" in case.fix else [(case.fix, None)]
     pattern = "".join(re.escape(part[0]) + ("" if part[1] is None else ".+") for part in parts)
+    pattern += "( If this file is only a template.*)?"  # as go-template.yaml may be
     assert any(re.fullmatch(pattern, finding["fix"]) for finding in before["findings"]), before
     assert (after["findings"], after["ok"]) == ([], True), after
