@@ -77,7 +77,7 @@ def test_a_step_waits_for_healthy_apps_and_an_app_in_no_step_is_never_synced(lab
     other.wait_for(sync="OutOfSync")
     stays(lab, lambda: was_never_synced(other))
     automated = lab.observe("syncPolicy.automated", other.field("/spec/syncPolicy/automated"))
-    assert automated is None or automated["enabled"] is False
+    assert automated == ({"enabled": False} if lab.version >= "3.3" else None)
 
 
 @pytest.mark.argocd_cmd_params_cm({SWITCH: "true"})
