@@ -2,6 +2,7 @@ PYTHON ?= python3
 # Further arguments for pytest, as in: make lessons ARGS='-m waves'
 ARGS ?=
 BIN := .venv/bin
+CORE_PAGES := $(patsubst %,docs/lessons/%.md,precedence tracking kustomize waves hooks ignore)
 
 .PHONY: lessons check test test-all quick lint bench setup
 
@@ -15,7 +16,7 @@ check: setup
 
 # A file's tests share what its fixtures made, so a file stays on one worker.
 test: lint
-	$(BIN)/pytest -n 3 --dist loadfile -m 'not nightly and not walkthrough' $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m 'not nightly and not walkthrough' tests $(CORE_PAGES) $(ARGS)
 
 test-all: lint
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)

@@ -10,6 +10,14 @@ from .._model.keys import ResourceKey
 from .._model.objects import Object, dig
 from .handle import Handle
 
+_ORDERED_KINDS = frozenset(
+    "Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget ServiceAccount Secret "
+    "ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition "
+    "ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController "
+    "ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress "
+    "APIService".split()
+)
+
 
 def timeline(handle: Handle, app: Object) -> list[Object]:
     declared = {
@@ -81,12 +89,17 @@ def steps(
             if step["end"] is None and step["result"] != "Running":
                 step["end"] = now
     # Argo CD applies the resources of one kind and wave side by side, so their order is chance.
+    # So is that of the kinds which have no place in its order.
     together = groupby(found.values(), _kind_and_turn)
-    return [step for _, own in together for step in sorted(own, key=lambda s: s["resource"])]
+    return [step for _, own in together for step in sorted(own, key=_name_and_kind)]
+
+
+def _name_and_kind(step: Object) -> list[str]:
+    return str(step["resource"]).split("/", 1)[::-1]
 
 
 def _kind_and_turn(step: Object) -> tuple[object, ...]:
-    kind = (
-        "" if step["result"] in ("Pruned", "PruneSkipped") else step["resource"].partition("/")[0]
-    )
-    return kind, step["operation"], step["attempt"], step["phase"], step["wave"]
+    kind = step["resource"].partition("/")[0]
+    has_a_place = kind in _ORDERED_KINDS and step["result"] not in ("Pruned", "PruneSkipped")
+    turn = (step["operation"], step["attempt"], step["phase"], step["wave"])
+    return kind if has_a_place else "", *turn

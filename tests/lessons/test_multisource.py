@@ -4,8 +4,6 @@ Each source with a path is rendered, and the results are put together. A source 
 lends its files to the others, always from the root of its repo.
 """
 
-
-
 VALUES = "scenarios/multisource/config/values.yaml"
 FIRST, SECOND = "scenarios/multisource/first", "scenarios/multisource/second"
 FOLLOWS_EDITS = {"self_heal": True}  # without it, 3.1 does not sync for an edit of `sources`

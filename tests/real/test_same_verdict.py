@@ -26,7 +26,9 @@ def busy_machine():
 
 def without_times(data):
     if isinstance(data, dict):
-        return {k: without_times(v) for k, v in data.items() if k not in ("created", "start", "end")}
+        return {
+            k: without_times(v) for k, v in data.items() if k not in ("created", "start", "end")
+        }
     return list(map(without_times, data)) if isinstance(data, list) else data
 
 
