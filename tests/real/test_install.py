@@ -51,8 +51,8 @@ def test_the_wheel_carries_the_lessons_and_the_plugin(user, root, tmp_path):
 def test_the_example_lesson_passes_and_fails_without_its_cause(user, root):
     page = (root / "docs/writing-a-lesson.md").read_text()
     files = dict(re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL))
-    user.write(files | {"pytest.ini": "[pytest]\nmarkers = protection\n"})
-    assert "1 passed" in user.pytest("--strict-markers").stdout
+    user.write(files)
+    assert "1 passed" in user.pytest("--strict-markers", "-m", "protection").stdout
     user.write(
         {name: content.replace("Delete=false", "Delete=true") for name, content in files.items()}
     )
@@ -67,7 +67,7 @@ def test_the_python_examples_of_the_manual_pass(user, root):
         ):
             user.write({f"test_{re.sub(r'[^a-z]', '', name.lower())}_{number}.py": code})
     for folder in ("charts", "examples", "waves"):
-        shutil.copytree(root / folder, user.project / folder)
+        shutil.copytree(root / folder, user.project / folder, ignore=lambda *_: ["platform"])
     assert f"{len(list(user.project.glob('test_*.py')))} passed" in user.pytest().stdout
 
 
@@ -80,9 +80,8 @@ def test_the_readmes_commands_print_what_it_shows(user, root):
         shutil.copytree(root / folder, user.project / folder)
     user.git("init", "--quiet")
     user.git("remote", "add", "origin", "https://git.example.com/team/gitops.git")
-    shown = re.findall(
-        r"```console\n\$ (argocd-lab .*?)\n(.*?)```", (root / "README.md").read_text(), re.DOTALL
-    )
+    pages = "".join((root / name).read_text() for name in ("README.md", "docs/own-repo.md"))
+    shown = re.findall(r"```console\n\$ (argocd-lab .*?)\n(.*?)```", pages, re.DOTALL)
     assert [command.split()[1] for command, _ in shown] == ["check", "explain"]
     for command, output in shown:
         assert without_versions(

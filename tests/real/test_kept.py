@@ -35,6 +35,8 @@ def test_pytest_attaches_to_a_kept_lab_whose_settings_match(user):
     assert "starting" in user.pytest("--lab-timing=stock").output
 
     assert f"{lab['id']} is running" in user.cli("status").stdout
+    said = user.cli("env").stderr
+    assert ("has no web UI" in said and "--argocd-binary" in said) or "Log in as admin" in said
     user.cli("down")
     assert (user.labs(), user.processes()) == ([], [])
     assert json.loads(user.cli("status", "--json").stdout)["labs"] == []
