@@ -135,12 +135,8 @@ def restore_settings(lab: LabAccess, ledger: Ledger) -> None:
 
 def release(kube: Kube, obj: Object) -> None:
     """Takes Argo CD's finalizers off an object whose Application is gone."""
-    metadata = obj["metadata"]
-    finalizers = metadata.get("finalizers", [])
-    others = [name for name in finalizers if "argocd.argoproj.io" not in name]
-    if others != finalizers:
-        patch = {"metadata": {"finalizers": others}}
-        kube.patch(qualified_kind(obj), metadata["name"], metadata.get("namespace"), patch)
+    finalizers = obj["metadata"].get("finalizers", [])
+    kube.remove_finalizers(obj, [name for name in finalizers if "argocd.argoproj.io" in name])
 
 
 def _release_hooks(kube: Kube, app: Object) -> None:

@@ -86,9 +86,7 @@ class Change:
                     self._kube.live(owned.live) if self._kube.serves(key.qualified_kind) else None
                 )
                 if live and is_terminating(live) and (idle := self._idle_finalizers(key, live)):
-                    left = [name for name in live["metadata"]["finalizers"] if name not in idle]
-                    patch = {"metadata": {"finalizers": left}}
-                    self._kube.patch(key.qualified_kind, key.name, key.namespace, patch)
+                    self._kube.remove_finalizers(live, idle)
                     if key.qualified_kind != APPLICATION:
                         self._released[key] = tuple(filter(_is_an_operators, idle))
         for key in (key for key in self._doomed if key.qualified_kind == "Namespace"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -126,6 +126,22 @@ class Kube:
         flavour = "strategic-merge" if status else "merge"
         content_type = f"application/{flavour}-patch+json"
         return self._unless_absent("PATCH", path, patch, _strict({}), content_type)
+
+    def remove_finalizers(self, obj: Object, names: Collection[str]) -> None:
+        """The patch replaces the whole list, from which a controller may take another meanwhile."""
+        live: Object | None = obj
+        while live and {*names} & {*(metadata := live["metadata"]).get("finalizers", ())}:
+            left = [name for name in metadata["finalizers"] if name not in names]
+            patch = {
+                "metadata": {"finalizers": left, "resourceVersion": metadata["resourceVersion"]}
+            }
+            try:
+                self.patch(qualified_kind(obj), metadata["name"], metadata.get("namespace"), patch)
+                return
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+            live = self.live(obj)
 
     def delete(self, kind: str, name: str, namespace: str | None = None, **options: Any) -> None:
         body = {"propagationPolicy": "Background", **options}
