@@ -49,6 +49,20 @@ def synced_app_with_hook(lab, finalizer, **options):
     return app
 
 
+def allow_one_job(lab, app):
+    """Keep Argo CD from passing over a hook that it has just created.
+
+    Until its cache shows the new Job, Argo CD creates it again, and from 3.4 it takes the answer
+    "already exists" for a hook that is done. With this quota, the answer is an error.
+    """
+    lab.kubectl("create", "quota", "jobs", "-n", app.namespace, "--hard=count/jobs.batch=1")
+    eventually(lambda: app.field("ResourceQuota/jobs", "/status/used"))
+
+
+def has_seen_its_hook_fail(app):
+    return "hook(s) failed" in str(app.status.get("conditions"))
+
+
 def let_hooks_exit_with(lab, app, code):
     """Writes the ConfigMap that a hook's pod waits for."""
     outcome = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "outcome"}}
@@ -68,6 +82,7 @@ def test_a_post_delete_hook_runs_after_the_resources_have_gone_and_the_app_waits
     lab.repo.push(SETTINGS, POST_DELETE)
     app = synced_app_with_hook(lab, "post-delete-finalizer")
     assert app.names("Job") == []
+    allow_one_job(lab, app)
 
     start_deleting(lab, app)
     eventually(lambda: exists(lab, app) and app.get("Job", "cleanup"))
@@ -82,36 +97,55 @@ def test_a_post_delete_hook_runs_after_the_resources_have_gone_and_the_app_waits
 def test_a_failed_post_delete_hook_keeps_the_app_from_3_3_and_is_passed_over_before(lab):
     lab.repo.push(SETTINGS, POST_DELETE)
     app = synced_app_with_hook(lab, "post-delete-finalizer")
+    allow_one_job(lab, app)
     let_hooks_exit_with(lab, app, 1)
     start_deleting(lab, app)
 
     if lab.version >= "3.3":
-        eventually(lambda: exists(lab, app) and "DeletionError" in app.conditions)
+        eventually(lambda: exists(lab, app) and has_seen_its_hook_fail(app))
         stays(lab, lambda: exists(lab, app))
     else:
         eventually(lambda: not exists(lab, app))
-    assert has_had_a_failed_job(app)
+    eventually(lambda: has_had_a_failed_job(app))
     lab.observe("the app stays", exists(lab, app))
 
     let_hooks_exit_with(lab, app, 0)
     eventually(lambda: not exists(lab, app))
 
 
-def test_a_pre_delete_hook_runs_first_and_blocks_the_deletion_while_it_fails(lab):
+def test_nothing_is_deleted_while_a_pre_delete_hook_fails(lab):
     if lab.version < "3.3":
         pytest.skip("PreDelete hooks came with Argo CD 3.3")
     lab.repo.push(SETTINGS, PRE_DELETE)
     app = synced_app_with_hook(lab, "pre-delete-finalizer")
+    allow_one_job(lab, app)
     let_hooks_exit_with(lab, app, 1)
 
     start_deleting(lab, app)
-    eventually(lambda: exists(lab, app) and "DeletionError" in app.conditions)
-    assert has_had_a_failed_job(app)
+    eventually(lambda: exists(lab, app) and has_seen_its_hook_fail(app))
     stays(lab, lambda: exists(lab, app) and not is_being_deleted(app, "settings"))
 
     let_hooks_exit_with(lab, app, 0)
     eventually(lambda: not exists(lab, app))
     assert app.get("ConfigMap", "settings") is None
+
+
+def test_from_3_4_a_hook_whose_job_exists_already_is_passed_over(lab):
+    lab.repo.push(SETTINGS, POST_DELETE)
+    app = synced_app_with_hook(lab, "post-delete-finalizer")
+    lab.kubectl("create", "job", "cleanup", "-n", app.namespace, "--image=nginx:1.27-alpine")
+
+    start_deleting(lab, app)
+    if lab.version >= "3.4":
+        eventually(lambda: not exists(lab, app))
+    else:
+        eventually(lambda: exists(lab, app) and "DeletionError" in app.conditions)
+        assert "already exists" in str(app.status["conditions"])
+    lab.observe("the app stays", exists(lab, app))
+
+    lab.kubectl("delete", "job", "cleanup", "-n", app.namespace)
+    let_hooks_exit_with(lab, app, 0)
+    eventually(lambda: not exists(lab, app))
 
 
 def test_a_prune_runs_no_delete_hook(lab):
