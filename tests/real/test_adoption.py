@@ -99,7 +99,7 @@ def test_the_action_keeps_one_comment_which_the_readme_shows(author, root, forge
     assert [each["body"][-9:] for each in forge.comments] == [" --> mine", "ob's log."]
     assert not (author.project / "injected").exists()
 
-    output = run("check", "", expect=1, token="read-only")
+    output = run("check", "", expect=0, token="read-only")  # main has the example's fault too
     assert "file=examples/web.yaml,line=15::helm.values is discarded" in output
     assert "::warning::No comment was written" in output
 

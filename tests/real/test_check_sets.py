@@ -251,6 +251,7 @@ def test_init_writes_settings_that_hold_once_turned_on_and_never_overwrites(user
     assert '# "calls-out" = ' in written
     assert "exists already" in user.cli("init", expect=2).stderr
     assert (user.project / "argocd-lab.toml").read_text() == written
+    (user.project / "snapshot").mkdir()
     user.write({"on.toml": re.sub(r'(?m)^# (?=\[|[a-z"][\S]* = )', "", written)})
     config = read_config(user.project, user.project / "on.toml")
     assert ("calls-out" in config.samples, config.argocd_version) == (True, "3.4.3")
