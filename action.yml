@@ -3,7 +3,7 @@ description: Ask a real Argo CD what a pull request does to a GitOps repo.
 
 inputs:
   command:
-    description: check, which fails on a finding, or diff, which fails only if it cannot compare
+    description: check, which fails on a new finding, or diff, which fails only if it cannot compare
     default: check
   arguments:
     description: further arguments, one on each line
@@ -20,11 +20,6 @@ runs:
       with:
         python-version: "3.11"
         update-environment: false
-    - uses: actions/cache@v5
-      with:
-        path: ~/.cache/argocd-lab
-        key: argocd-lab-${{ runner.arch }}-${{ hashFiles('argocd-lab.toml', '**/Chart.lock') }}
-        restore-keys: argocd-lab-${{ runner.arch }}-
     - id: install
       shell: bash
       env:
@@ -35,6 +30,18 @@ runs:
         if [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
           sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
         fi
+        # A saved cache never changes, so its key names the code that chooses the programs.
+        tools=$(cat "$GITHUB_ACTION_PATH"/pytest_argocd_lab/_tools/*.py | sha256sum)
+        echo "tools=${tools:0:16}" >> "$GITHUB_OUTPUT"
+    - id: cache
+      uses: actions/cache/restore@v5
+      with:
+        # Any pull request can read this cache, and downloaded charts may be private.
+        path: |
+          ~/.cache/argocd-lab/*
+          !~/.cache/argocd-lab/charts
+        key: argocd-lab-${{ runner.arch }}-${{ steps.install.outputs.tools }}-${{ hashFiles('argocd-lab.toml', '**/cluster.yaml') }}
+        restore-keys: argocd-lab-${{ runner.arch }}-
     - id: run
       shell: bash
       env:
@@ -42,13 +49,15 @@ runs:
         ARGUMENTS: ${{ inputs.arguments }}
         TOKEN: ${{ inputs.token }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        QUEUE_TARGET: ${{ github.event.merge_group.base_ref }}
       run: |
         bin=$RUNNER_TEMP/argocd-lab/bin
         comment=$(mktemp -p "$RUNNER_TEMP")
         mapfile -t arguments < <(grep . <<<"$ARGUMENTS")
-        if [ -n "$GITHUB_BASE_REF" ]; then
-          base=("--from=origin/$GITHUB_BASE_REF" "--into=$GITHUB_BASE_REF")
-          if [ "$GITHUB_BASE_REF" = "$DEFAULT_BRANCH" ]; then base+=(--revision=HEAD); fi
+        target=${GITHUB_BASE_REF:-${QUEUE_TARGET#refs/heads/}}
+        if [ -n "$target" ]; then
+          base=("--from=origin/$target" "--into=$target")
+          if [ "$target" = "$DEFAULT_BRANCH" ]; then base+=(--revision=HEAD); fi
         fi
         status=0
         env -u TOKEN "$bin/argocd-lab" "$COMMAND" --github --markdown "$comment" \
@@ -57,5 +66,16 @@ runs:
           echo "::error::argocd-lab ended with status $status, and wrote no result."
           status=2
         fi
+        if [ -s "$comment" ]; then echo has-result=true >> "${GITHUB_OUTPUT:-/dev/null}"; fi
         "$bin/python" "$GITHUB_ACTION_PATH/action/comment.py" "$COMMAND" "$comment"
         if [ "$COMMAND $status" != "diff 1" ]; then exit "$status"; fi
+    # Also after a finding. What a pull request or a merge queue saves, no other one can read.
+    - if: >-
+        !cancelled() && steps.run.outputs.has-result && steps.cache.outputs.cache-hit != 'true'
+        && !github.base_ref && github.event_name != 'merge_group'
+      uses: actions/cache/save@v5
+      with:
+        path: |
+          ~/.cache/argocd-lab/*
+          !~/.cache/argocd-lab/charts
+        key: ${{ steps.cache.outputs.cache-primary-key }}
