@@ -1,5 +1,6 @@
 """From Applications to their manifests, with the names, URLs and projects that they have."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,6 +29,7 @@ from .._util.kube import ApiError
 # are wanted, they are rendered in groups, each from a commit that holds only their files.
 _FILES_IN_A_PART = 250
 _EXACT_REVISION = re.compile(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?|[0-9a-f]{40}|sha256:\w+")
+_numbers = itertools.count(1)
 
 
 class AppRenderer:
@@ -96,7 +98,9 @@ class AppRenderer:
                 results = renderer.side_by_side(work, apps, lambda app: app.key.name, tell)
             for rendered in results:
                 is_deterministic = self._inputs.is_deterministic(rendered.app.manifest)
-                rendered = replace(rendered, is_deterministic=is_deterministic)
+                rendered = replace(
+                    rendered, is_deterministic=is_deterministic, number=next(_numbers)
+                )
                 self._done[_identity(rendered.app)] = rendered, sources
             done += len(apps)
 

@@ -16,7 +16,6 @@ from .._model.objects import APPLICATION, CRD, Object, manifest, qualified_kind
 from .._model.record import Leftovers, Part
 from .._model.settings import Settings
 from .._state import keeper_requests, launch, lifetime, locations, removal, warm
-from .._util import kube
 from .._util.masking import Masker, secrets_in
 from .._util.progress import Progress
 from . import cluster_secrets
@@ -77,8 +76,9 @@ class CommandLab:
     @cached_property
     def workspace(self) -> Workspace:
         if not self._turn:
-            launch.await_ready(self._folder, self.progress, kube.import_ahead)
+            launch.await_ready(self._folder, self.progress)
         workspace = Workspace(Connection(self._folder), self._root)
+        workspace.connection.render_apps.may_stay = self._only_renders
         self._gateway.attach(workspace.connection)
         return workspace
 
@@ -192,11 +192,12 @@ class CommandLab:
             self._folder.write_request(self._first_settings, None)
         elif self._only_renders and not (self._has_had_clusters or self._has_crds()):
             lab = self.connection
+            lab.render_apps.delete_all()
             for kind, name in self._of_argocd:
                 if kind != "Namespace":
                     qualified = qualified_kind(self._of_argocd[kind, name])
                     lab.argocd_kube.delete(qualified, name, lab.namespace)
-            # A render that was cut off has left its Application.
+            # A set that was cut off has left its Applications.
             if not lab.argocd_kube.list(APPLICATION):
                 return Leftovers.REPOS
         return Leftovers.CLUSTER

@@ -15,6 +15,7 @@ from .._util import locks
 from .app_watch import AppWatch
 from .argocd_api import ArgoCDApi
 from .commands import Commands
+from .render_apps import RenderApps
 
 Untimed = Callable[[], AbstractContextManager[object]]
 
@@ -29,6 +30,7 @@ class Connection(LabAccess):
         self._release = weakref.finalize(self, locks.hold(folder.users_lock).close)
         folder.last_used.touch()
         self.api = ArgoCDApi(self, lambda: self.start(Part.ARGOCD_SERVER))
+        self.render_apps = RenderApps(self, self.api)
         self.commands = Commands(self, self.api, untimed)
 
     @cached_property

@@ -26,9 +26,9 @@ from .._model.request import Request
 from .._render import uncached
 from .._render.renderer import side_by_side
 from .._sources.rewrite import with_original_urls
-from .._util.kube import ApiError
 from .._util.masking import Masker, secrets_in
 from . import changed_inputs
+from .further_renders import Renders, render_further
 from .masked_inputs import SecretValues, secret_values
 from .randomness import without_random
 from .resource_changes import changes, differ
@@ -88,20 +88,20 @@ class _Comparer:
         self._inline_below: dict[KindAndKey, SecretValues] = defaultdict(SecretValues)
         self._passing_up = threading.Lock()
         self._shown_inline = below_a_change(before.inventory, after.inventory)
+        comparable = [key for key in {*before.apps, *after.apps} if not self._obstacles_of(key)]
+        self._renders = render_further(before, after, comparable, self._resources, lab.progress)
 
     def app(self, key: AppKey) -> AppChange:
         old, new = self._before.apps.get(key), self._after.apps.get(key)
         present = [rendered for rendered in (old, new) if rendered]
         specs = (old.app if old else None, new.app if new else None)
-        statements = self._obstacles("Application", *specs)
+        statements = self._obstacles_of(key)
         before: Resources = {}
         after: Resources = {}
-        if not statements:
-            try:
-                before, after, statements = self._resources_without_random(old, new)
-            except (ApiError, LabError) as error:
-                reason = f"a further render failed: {error}"
-                statements = [NotJudged(None, reason, is_whole=True)]
+        if isinstance(renders := self._renders.get(key), LabError):
+            statements = [NotJudged(None, f"a further render failed: {renders}", is_whole=True)]
+        elif renders:
+            before, after, statements = self._without_random(old, new, renders)
         is_compared = not any(map(is_an_obstacle, statements))
         if is_compared and old:
             statements += self._losses(old, new, before, after)
@@ -167,6 +167,11 @@ class _Comparer:
                 self._secrets_below[owner].extend(secrets)
                 self._inline_below[owner] |= inline
 
+    def _obstacles_of(self, key: AppKey) -> list[Statement]:
+        sides = (self._before.apps, self._after.apps)
+        old, new = (apps[key].app if key in apps else None for apps in sides)
+        return self._obstacles("Application", old, new)
+
     def _obstacles(self, kind: str, old: AppSpec | None, new: AppSpec | None) -> list[Statement]:
         """Return what keeps an app or a set from being compared."""
         spec = new or old
@@ -207,22 +212,13 @@ class _Comparer:
             notes=only(Note, statements),
         )
 
-    def _resources_without_random(
-        self, old: Rendered | None, new: Rendered | None
+    def _without_random(
+        self, old: Rendered | None, new: Rendered | None, renders: Renders
     ) -> tuple[Resources, Resources, list[Statement]]:
         """Return the resources of both sides, and notes on what is new on each render."""
-        first = [obj for rendered in (old, new) if rendered for obj in rendered.manifests or ()]
-        has_secrets = any(map(uncached.is_secret, first))
-        sides = ((old, self._before), (new, self._after))
-        before, after = (
-            self._resources(rendered, side.with_secrets if has_secrets else None)
-            for rendered, side in sides
-        )
-        if not (old and new and differ(before, after)) or (
-            old.is_deterministic and new.is_deterministic
-        ):
+        before, after, again = renders.before, renders.after, renders.again
+        if not (old and new and again):
             return before, after, []
-        again = [self._resources(rendered, side.again) for rendered, side in sides]
         before, after, random = without_random((before, again[0]), (after, again[1]))
         notes: list[Statement] = [
             Note(key, f"It is new on each render at {', '.join(own)}, which counts as no change.")

@@ -1,7 +1,7 @@
 """Telling a change from a value that is new on each render, such as a password or the time.
 
-Each side is rendered twice, in the order before, after, before, after. So whatever a clock changes
-between the two sides also differs within one.
+Each side is rendered twice, and the two take turns. So whatever a clock changes between the two
+sides also differs within one.
 """
 
 import json

@@ -170,3 +170,4 @@ class Rendered:
     error: str | None = None  # why the render failed
     stored_spec: Object | None = None  # the submitted spec once Argo CD has written it back
     is_deterministic: bool = False  # it has no template, so each render gives the same
+    number: int = field(default=0, compare=False)  # a later render has a higher one

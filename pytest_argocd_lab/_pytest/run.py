@@ -229,4 +229,3 @@ def _import_ahead() -> None:
     """While the lab starts, this process has nothing else to do."""
     with suppress(ImportError):  # without git, for which the keeper has the better message
         import_module(".._api.lab", __package__)
-        import_module(".._util.kube", __package__).import_ahead()

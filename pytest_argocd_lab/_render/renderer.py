@@ -5,12 +5,12 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 from .._client.connection import Connection
-from .._model.application import SKIP_RECONCILE
-from .._model.objects import APPLICATION, Object
+from .._model.objects import Object
 from .._util import documents
 from .._util.kube import ApiError
 
@@ -29,21 +29,16 @@ def stored_fields(lab: Connection, app: Object) -> tuple[Object, list[str]]:
     An ApiError says why the API refuses the object. None of that name may exist.
     """
     trial = {**app, "metadata": {**app["metadata"], "namespace": lab.namespace}}
-    try:
-        return lab.argocd_kube.create(trial, dryRun="All")["spec"], []
-    except ApiError as error:
-        unknown = re.findall(r'unknown field "([^"]+)"', str(error))
-    return lab.argocd_kube.create(trial, dryRun="All", fieldValidation="Ignore")["spec"], unknown
+    kube = lab.argocd_kube
 
+    def create() -> tuple[Object, list[str]]:
+        try:
+            return kube.create(trial, dryRun="All")["spec"], []
+        except ApiError as error:
+            unknown = re.findall(r'unknown field "([^"]+)"', str(error))
+        return kube.create(trial, dryRun="All", fieldValidation="Ignore")["spec"], unknown
 
-def create_unreconciled(lab: Connection, name: str, spec: Object, namespace: str = "") -> Object:
-    """Has argocd-server check and create an Application that no controller touches."""
-    metadata = {
-        "name": name,
-        "namespace": namespace or lab.namespace,
-        "annotations": {SKIP_RECONCILE: "true"},
-    }
-    return lab.api.call("POST", "applications?validate=false", {"metadata": metadata, "spec": spec})
+    return lab.render_apps.dry_run(trial, create)
 
 
 def render(lab: Connection, app: Object) -> tuple[list[Object], Object]:
@@ -52,16 +47,14 @@ def render(lab: Connection, app: Object) -> tuple[list[Object], Object]:
     An ApiError holds Argo CD's message. No two apps of one name can be rendered at once.
     """
     name, namespace = app["metadata"]["name"], app["metadata"].get("namespace") or lab.namespace
-    try:
-        created = create_unreconciled(lab, name, app["spec"], namespace)
-    except ApiError as error:
-        if "cannot unmarshal" in str(error):
-            raise MalformedSpec(error.status, str(error)) from None
-        raise
-    try:
-        return manifests_of(lab, name, namespace), created["spec"]
-    finally:
-        lab.argocd_kube.delete(APPLICATION, name, namespace)
+    with ExitStack() as stack:
+        try:
+            stored = stack.enter_context(lab.render_apps.existing(name, namespace, app["spec"]))
+        except ApiError as error:
+            if "cannot unmarshal" in str(error):
+                raise MalformedSpec(error.status, str(error)) from None
+            raise
+        return manifests_of(lab, name, namespace), stored
 
 
 def manifests_of(lab: Connection, name: str, namespace: str) -> list[Object]:

@@ -24,6 +24,8 @@ def render(lab: Connection, app: Object, exists: bool = False) -> list[Object]:
         shown = renderer.manifests_of(lab, app["metadata"]["name"], app["metadata"]["namespace"])
     else:
         shown = renderer.render(lab, app)[0]
+    if not any(map(is_secret, shown)):
+        return shown
     secrets = list(filter(is_secret, _cached(lab, name)))
     others = [obj for obj in shown if not is_secret(obj)]
     if len(secrets) + len(others) != len(shown):

@@ -9,8 +9,7 @@ from .._model.application import IN_CLUSTER
 from .._model.errors import LabError
 from .._model.keys import AppKey
 from .._model.names import is_namespace, is_object_name
-from .._model.objects import APPLICATION, Object, manifest
-from .._render.renderer import create_unreconciled
+from .._model.objects import Object, manifest
 from .._util.kube import ApiError
 from .._util.waiting import attempts
 from .rewrite import in_own_cluster
@@ -59,10 +58,10 @@ def _await_project(lab: CommandLab, project: str) -> None:
     spec = {"project": project, "source": source, "destination": {"server": IN_CLUSTER}}
     for _ in attempts(60, longest=0.05):
         try:
-            create_unreconciled(connection, name, spec)
+            connection.render_apps.create(name, connection.namespace, spec)
         except ApiError as error:
             refusal = error
         else:
-            connection.argocd_kube.delete(APPLICATION, name, connection.namespace)
+            connection.render_apps.delete(name, connection.namespace)
             return
     raise LabError(f"argocd-server accepts no Application: {refusal}")

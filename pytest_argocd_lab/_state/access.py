@@ -2,11 +2,14 @@
 
 import os
 from functools import cached_property
+from pathlib import Path
 
 from .._model.errors import LabError
 from .._model.record import Record
 from .._util.kube import Kube
+from .._util.kube_transport import AnyCluster, EmbeddedCluster
 from .._util.processes import run
+from . import keeper_requests
 from .folder import LabFolder
 
 # Without a template: a bare repo needs no sample hooks. The user's clone may be shallow.
@@ -36,14 +39,20 @@ class LabAccess:
 
     @cached_property
     def kube(self) -> Kube:
-        return Kube(self.folder.kubeconfig, self.folder.raise_if_down)
+        return self._kube_for(self.folder.kubeconfig)
 
     @cached_property
     def argocd_kube(self) -> Kube:
         """The API that holds Argo CD's own objects. `kube` is the one that the apps sync to."""
         if not self.folder.settings().keeps_argocd_apart:
             return self.kube
-        return Kube(self.folder.argocd_kubeconfig, self.folder.raise_if_down)
+        return self._kube_for(self.folder.argocd_kubeconfig)
+
+    def _kube_for(self, kubeconfig: Path) -> Kube:
+        is_embedded = keeper_requests.can_ask(self.folder)  # no other backend's keeper listens
+        return Kube(
+            kubeconfig, self.folder.raise_if_down, EmbeddedCluster if is_embedded else AnyCluster
+        )
 
     def beside_git(self, script: str, *arguments: str, input: str = "") -> str:
         """Runs a shell script in the git daemon's folder of repos, wherever that is."""

@@ -51,6 +51,9 @@ def create(lab: CommandLab, rendered: Rendered) -> Synced:
     lab.connection.app_watch.history(namespace, key.name)
     handle = Handle(lab.workspace, lab.connection.argocd_kube.apply(app, force="true"))
     handle.history.see(handle.created)
+    if lab.settings.only_installs:
+        # Only a second apply needs them, and they double the cost of each change of the status.
+        handle.patch({"metadata": {"managedFields": [{}]}})
     return Synced(rendered, handle, rewrites, tuple(statements))
 
 

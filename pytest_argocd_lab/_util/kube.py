@@ -1,4 +1,4 @@
-"""The Kubernetes API as plain dicts, over the kubernetes client."""
+"""The Kubernetes API as plain dicts."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from threading import Event
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 import urllib3
 
 from .._model.errors import LabError
 from .._model.objects import Object, qualified_kind
 from . import yaml_writer
+from .kube_transport import AnyCluster, Refused, Request, Transport
 from .waiting import attempts
 
 MANAGER = "argocd-lab"
@@ -55,34 +55,15 @@ class _Resource:
         return "/".join([self.base, *(quote(part, safe="") for part in parts)])
 
 
-def import_ahead() -> None:
-    """The client is slow to import, which is best done while a lab starts."""
-    import_module("kubernetes")
-
-
 class Kube:
     def __init__(
-        self, kubeconfig: Path, explain_silence: Callable[[], None] = lambda: None
+        self,
+        kubeconfig: Path,
+        explain_silence: Callable[[], None] = lambda: None,
+        transport: type[Transport] = AnyCluster,
     ) -> None:
         """`explain_silence` may raise a better error when the server gives no answer."""
-        from kubernetes.client import ApiClient, Configuration
-        from kubernetes.config import load_kube_config
-        from kubernetes.dynamic import DynamicClient
-
-        self._explain_silence = explain_silence
-        configuration = Configuration()
-        load_kube_config(
-            str(kubeconfig),
-            client_configuration=configuration,
-            persist_config=False,
-            temp_file_path=str(kubeconfig.parent),
-        )
-        if urlsplit(configuration.host).hostname in ("127.0.0.1", "localhost", "::1", "0.0.0.0"):
-            configuration.proxy = None  # as kubectl does
-        configuration.connection_pool_maxsize = 32
-        configuration.retries = 1  # for a pooled connection that the server has closed
-        # The client's own discovery would write to the shared temporary folder.
-        self._client = DynamicClient(ApiClient(configuration), discoverer=lambda *_: None)
+        self._explain_silence, self._transport = explain_silence, transport(kubeconfig)
         self._resources: dict[str, _Resource] = {}
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
@@ -314,23 +295,13 @@ class Kube:
         timeout: float | None = 30,
         headers: dict[str, str] | None = None,
     ) -> Any:
-        from kubernetes.dynamic.exceptions import DynamicApiError
-
+        request = Request(method, path, body, query or {}, content_type, headers or {}, timeout)
         try:
-            return self._client.request(
-                method,
-                path,
-                body,
-                query_params=[*(query or {}).items()],
-                content_type=content_type,
-                header_params=dict(headers or {}),
-                serialize=False,
-                _request_timeout=timeout and (timeout, timeout),
-            )
-        except DynamicApiError as error:
+            return self._transport.send(request)
+        except Refused as error:
             if not error.status or error.status >= 500:
                 self._explain_silence()
-            raise ApiError(error.status or 0, _message(error)) from None
+            raise ApiError(error.status, _message(error.text)) from None
         except urllib3.exceptions.HTTPError as error:
             self._explain_silence()
             raise ApiError(0, f"The Kubernetes API does not answer: {error}") from None
@@ -340,8 +311,8 @@ def _strict(query: dict[str, str]) -> dict[str, str]:
     return {"fieldManager": MANAGER, "fieldValidation": "Strict", **query}
 
 
-def _message(error: Any) -> str:
+def _message(text: str | bytes) -> str:
     try:
-        return str(json.loads(error.body)["message"])
+        return str(json.loads(text)["message"])
     except (TypeError, ValueError, KeyError):
-        return str(error.body or error.reason)
+        return text.decode(errors="replace") if isinstance(text, bytes) else text

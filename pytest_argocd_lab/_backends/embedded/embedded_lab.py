@@ -178,11 +178,12 @@ class EmbeddedLab:
     @cached_property
     def _apis(self) -> list[tuple[ControlPlane, ReconnectingKube]]:
         """Each control plane with a client. The last holds Argo CD's own objects."""
+        from ..._util.kube_transport import EmbeddedCluster
         from .reconnecting_kube import ReconnectingKube
 
         kubeconfigs = (self._folder.kubeconfig, self._folder.argocd_kubeconfig)
         pairs = zip(self._planes, kubeconfigs, strict=False)
-        return [(plane, ReconnectingKube(kubeconfig)) for plane, kubeconfig in pairs]
+        return [(plane, ReconnectingKube(path, transport=EmbeddedCluster)) for plane, path in pairs]
 
     @property
     def _kube(self) -> ReconnectingKube:

@@ -20,6 +20,7 @@ from ..._util.processes import Arguments, spawn
 from ..._util.waiting import attempts
 
 LOOPBACK = "127.0.0.1"
+RARE_COLLECTION = {"GOGC": "400"}  # a Go program's heap may grow to five times what it uses
 
 
 class Supervisor:
@@ -40,7 +41,7 @@ class Supervisor:
         The limit is soft. A check may bring large CRDs, which would make it costly.
         """
         if self.folder.settings().for_check:
-            return {"GOGC": "200"}
+            return RARE_COLLECTION
         return {"GOGC": "800", "GOMEMLIMIT": f"{mebibytes}MiB"}
 
     def start(
@@ -48,7 +49,7 @@ class Supervisor:
     ) -> None:
         work = self.folder.work
         env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp")}
-        env |= {"GOGC": "50", **variables}  # a small heap is cheap to keep small
+        env |= {"GOGC": "200", **variables}
         try:
             child = spawn(args, self.log(name), env=env, cwd=work, stdin=stdin)
         except OSError as error:
