@@ -8,10 +8,10 @@ from .._state.shared_options import OPTION_HELP, backend_name, make_settings
 from . import repo_flags
 
 _CLUSTER_OPTIONS = {
-    "--kubeconfig": ("FILE", "where to read --lab-context from; it is never changed"),
+    "--kubeconfig": ("FILE", "the kubeconfig file that has --lab-context; it is only read"),
     "--cluster-name": (
         "NAME",
-        "the kind cluster's name; one that exists is used and never deleted",
+        "the name of the kind cluster; if it already exists, it is used and never deleted",
     ),
     "--kind-image": ("IMAGE", "the node image of a new kind cluster"),
 }
@@ -19,7 +19,9 @@ _CLUSTER_OPTIONS = {
 
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="argocd-lab", description="Ask a real Argo CD what it will do."
+        prog="argocd-lab",
+        description="Test a GitOps repo, or learn Argo CD, in a lab: a throwaway Kubernetes "
+        "cluster with a real Argo CD. Start with `check` or `learn`.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -42,18 +44,24 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
     of_a_lab = (*OPTION_HELP, *_CLUSTER_OPTIONS)
     of_a_check = (*OPTION_HELP, "--kind-image")
-    lessons = command("lessons", "lessons", "run the lessons; further arguments go to pytest")
+    lessons = command(
+        "lessons", "lessons", "run the lessons as tests; other arguments go to pytest"
+    )
     lessons.add_argument(
-        "--mutate", action="store_true", help="list the changes to their content that go unnoticed"
+        "--mutate",
+        action="store_true",
+        help="change each value in the lessons' manifests, and list the changes that fail no test",
     )
     _add_built_in(lessons)
-    learn = command("learn", "learn", "list the lessons, or show one")
-    learn.add_argument("lesson", nargs="?", metavar="LESSON")
+    learn = command("learn", "learn", "list the lessons, or print one")
+    learn.add_argument(
+        "lesson", nargs="?", metavar="LESSON", help="the lesson to print, such as waves"
+    )
     _matrix(
         command(
             "matrix",
             "matrix",
-            "run the lessons on several versions; arguments after -- go to pytest",
+            "run the lessons on several Argo CD versions; arguments after -- go to pytest",
             tuple(flag for flag in of_a_lab if not flag.startswith("--argocd-")),
             json=True,
         )
@@ -62,70 +70,88 @@ def parse(argv: list[str]) -> argparse.Namespace:
         command(
             "check",
             "check",
-            "sync your own Applications for real, on a copy of your repo",
+            "sync your repo's Applications in a lab, and report what fails",
             of_a_check,
             json=True,
         )
     )
-    about_diff = "show what the work tree changes in each app's manifests"
+    about_diff = "show how your changes alter each app's rendered manifests"
     repo_flags.add_gate(
         command("diff", "diff", about_diff, tuple(OPTION_HELP), json=True),
-        "compare with the merge base of REF and HEAD; by default REF is the default branch",
+        "compare your working tree with the merge base of REF and HEAD (default: the "
+        "remote's default branch, such as origin/main)",
     )
-    about_upgrade = "show what a newer Argo CD or Kubernetes does to your apps"
+    about_upgrade = "rehearse an upgrade of Argo CD or Kubernetes with your apps"
     repo_flags.of_upgrade(
         command("upgrade", "upgrade", about_upgrade, tuple(OPTION_HELP), json=True)
     )
-    about_render = "write the manifests of each app to a file, as Argo CD renders them"
+    about_render = "write each app's manifests to a file, as Argo CD renders them"
     repo_flags.of_render(command("render", "render", about_render, tuple(OPTION_HELP)))
-    about_snapshot = "read what a cluster has and the repo lacks, without changing the cluster"
+    about_snapshot = (
+        "save a cluster's CRDs, namespaces and policies to files, for the other commands to use"
+    )
     repo_flags.of_snapshot(command("snapshot", "take_snapshot", about_snapshot, ("--kubeconfig",)))
     repo_flags.of_explain(
         command(
-            "explain", "explain", "show which layer decides a Helm value", of_a_check, json=True
+            "explain", "explain", "show where an app's Helm value comes from", of_a_check, json=True
         )
     )
     _grade(
         command(
             "grade",
             "grade",
-            "check a learner's walkthrough against a lab",
+            "grade your work on the walkthrough lesson",
             ("--lab-backend", "--lab-context", "--kubeconfig"),
             json=True,
         )
     )
-    init = command("init", "init", "write an argocd-lab.toml from what the repo holds")
+    init = command("init", "init", "write a first settings file, argocd-lab.toml, for your repo")
     init.add_argument(
-        "--repo", type=Path, metavar="DIR", help="by default the repo around this folder"
+        "--repo",
+        type=Path,
+        metavar="DIR",
+        help="the GitOps repo (default: the repo that contains the current folder)",
     )
     report = command(
-        "report", "report", "merge results into a table, a verdict or a page", json=True
+        "report", "report", "merge the JSON results of several runs into one report", json=True
     )
     report.add_argument(
-        "paths", nargs="+", type=Path, metavar="DIR", help="results, or folders of them"
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="DIR",
+        help="JSON result files, or folders that contain them",
     )
-    report.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="the page")
+    report.add_argument(
+        "-o", "--output", type=Path, metavar="FILE.html", help="write the report as an HTML page"
+    )
     report.add_argument(
         "--baseline",
         type=Path,
         metavar="DIR",
-        help="earlier results; also list each outcome and observed value that differs from them",
+        help="compare with these earlier test results, and list what has changed",
     )
     up = command("up", "labs", "start a lab and leave it running", of_a_lab, json=True)
     up.add_argument(
         "--idle-timeout",
         metavar="TIME",
-        help="end the lab once nobody has used it for this long: 30m, 2d or never (8h)",
+        help="stop the lab when it has been unused for this long, such as 30m, 2d or never "
+        "(default: 8h)",
     )
     env = command(
         "env",
         "labs",
-        'print the exports for kubectl, argocd, helm and git: eval "$(argocd-lab env)"',
+        'point kubectl, argocd, helm and git at a running lab; use it as eval "$(argocd-lab env)"',
     )
-    env.add_argument("--repo", metavar="NAME", help="another repo than src; it is made if need be")
-    command("status", "labs", "list the kept labs", json=True)
-    down = command("down", "labs", "end a kept lab")
-    about_restart = "restart a kept lab's Argo CD, so that it reads argocd-cmd-params-cm again"
+    env.add_argument(
+        "--repo",
+        metavar="NAME",
+        help="point $ARGOCD_LAB_REPO at this Git repo in the lab, and create the repo if it "
+        "is missing (default: src)",
+    )
+    command("status", "labs", "list the labs that were left running", json=True)
+    down = command("down", "labs", "stop and delete a lab that was left running")
+    about_restart = "restart Argo CD in a running lab, to apply argocd-cmd-params-cm"
     restart = command("restart", "labs", about_restart)
     restart.add_argument(
         "--plugin",
@@ -133,14 +159,27 @@ def parse(argv: list[str]) -> argparse.Namespace:
         default=[],
         type=Path,
         metavar="FILE",
-        help="also run this ConfigManagementPlugin from now on; may be repeated",
+        help="also run the ConfigManagementPlugin in this file; may be repeated",
     )
     for sub in (env, restart, down):
-        sub.add_argument("id", nargs="?", help="needed only if several labs are kept")
-    down.add_argument("--all", action="store_true", help="end every kept lab")
-    fetch = command("fetch", "labs", "fill the cache for offline use", tuple(OPTION_HELP))
+        sub.add_argument(
+            "id",
+            nargs="?",
+            help="the lab's ID, as `status` shows it; needed only if several labs are running",
+        )
+    down.add_argument("--all", action="store_true", help="stop every lab that was left running")
+    fetch = command(
+        "fetch",
+        "labs",
+        "download Argo CD and Kubernetes now, to work offline later",
+        tuple(OPTION_HELP),
+    )
     fetch.add_argument(
-        "versions", nargs="*", metavar="VERSION", help="as for matrix, in place of --argocd-version"
+        "versions",
+        nargs="*",
+        metavar="VERSION",
+        help="the Argo CD versions to download, such as 3.4.3, 3.4 or latest (default: the "
+        "version that a lab would run)",
     )
 
     own, for_pytest = _split(argv)
@@ -182,7 +221,7 @@ def _add_built_in(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--built-in",
         action="store_true",
-        help="take the lessons that come with argocd-lab, although this project has its own",
+        help="run the lessons that come with argocd-lab, even if this folder has its own",
     )
 
 
@@ -192,21 +231,37 @@ def _matrix(parser: argparse.ArgumentParser) -> None:
         "versions",
         nargs="+",
         metavar="VERSION",
-        help="a release (3.4.3), the newest of a line (3.4), latest, supported, default, "
-        "or the path of an argocd program",
+        help="a release (3.4.3), the newest patch of a minor version (3.4), latest, "
+        "supported (the three newest minor versions), default, or the path of an argocd "
+        "binary",
     )
     parser.add_argument(
-        "--list", action="store_true", help="print the versions that would run, and run nothing"
+        "--list", action="store_true", help="only print the versions that would run"
     )
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write JUnit, JSON and logs for each version"
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write each version's JSON results, JUnit XML and logs to this folder",
     )
     repo_flags.add_report(parser)
 
 
 def _grade(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="DIR", help="the learner's files")
-    parser.add_argument("--lab", metavar="ID", help="needed only if several labs are kept")
     parser.add_argument(
-        "--repo", type=Path, metavar="DIR", help="a clone, if the repo cannot be read from here"
+        "folder",
+        type=Path,
+        metavar="DIR",
+        help="the folder with your answers, which the walkthrough calls evidence",
+    )
+    parser.add_argument(
+        "--lab",
+        metavar="ID",
+        help="the lab's ID, as `status` shows it; needed only if several labs are running",
+    )
+    parser.add_argument(
+        "--repo",
+        type=Path,
+        metavar="DIR",
+        help="a clone of the walkthrough's Git repo, if the grader cannot reach the repo itself",
     )

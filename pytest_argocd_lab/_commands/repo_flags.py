@@ -5,22 +5,32 @@ from pathlib import Path
 
 
 def of_check(parser: argparse.ArgumentParser) -> None:
-    add_gate(parser, "sync the merge base of REF and HEAD first, and the work tree on top")
+    add_gate(
+        parser,
+        "check a change: sync the merge base of REF and HEAD, then your working tree, "
+        "and fail only for new findings",
+    )
     parser.add_argument(
         "--ignore",
         action="append",
         default=[],
         metavar="RULE",
-        help="accept a known finding, as in drift:shop/Deployment/web; may be repeated",
+        help="do not fail for findings that match this rule, such as "
+        "drift:shop/Deployment/web; may be repeated",
     )
     parser.add_argument(
-        "--no-trailers", action="store_true", help="let no commit message accept a finding"
+        "--no-trailers",
+        action="store_true",
+        help="disregard Argocd-Lab-Ignore lines in commit messages",
     )
     parser.add_argument(
-        "--strict", action="store_true", help="fail also on anything that was not judged"
+        "--strict", action="store_true", help="also fail for anything that the lab could not judge"
     )
     parser.add_argument(
-        "--shard", metavar="K/N", help="do one of N parts; `report` merges their --json"
+        "--shard",
+        metavar="K/N",
+        help="split the apps into N parts and check part K, such as 2/4; `argocd-lab report` "
+        "merges the parts' --json output",
     )
     _add_syncing(parser)
 
@@ -29,12 +39,14 @@ def of_upgrade(parser: argparse.ArgumentParser) -> None:
     add_gate(parser, None)
     which = parser.add_mutually_exclusive_group(required=True)
     for flag, text in {
-        "--argocd": "two versions of Argo CD, each a release or the path of an argocd program",
-        "--kubernetes": "two versions of Kubernetes",
+        "--argocd": "the old and the new Argo CD, each a release or the path of an argocd binary",
+        "--kubernetes": "the old and the new Kubernetes version, such as 1.31 1.34",
     }.items():
         which.add_argument(flag, nargs=2, metavar=("FROM", "TO"), help=text)
     parser.add_argument(
-        "--bisect", action="store_true", help="name the first version that shows each difference"
+        "--bisect",
+        action="store_true",
+        help="find the first version between FROM and TO that shows each difference",
     )
     _add_syncing(parser)
 
@@ -43,14 +55,15 @@ def _add_syncing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run-workloads",
         action="store_true",
-        help="on kind or with no sandbox: let your hooks run, with a network",
+        help="confirm that your containers and hooks may run with network access; required "
+        "on kind and with --lab-no-sandbox",
     )
     parser.add_argument(
         "--timeout",
         type=float,
         default=60,
         metavar="SECONDS",
-        help="give up once nothing has changed for this long (60)",
+        help="give up on a sync that has made no progress for this long (default: 60)",
     )
 
 
@@ -63,27 +76,31 @@ def add_gate(parser: argparse.ArgumentParser, about_from: str | None) -> None:
             "--no-merge-base",
             dest="merge_base",
             action="store_false",
-            help="take the REF of --from itself, and not its merge base with HEAD",
+            help="compare with the REF of --from itself, not with its merge base with HEAD",
         )
         parser.add_argument(
             "--into",
             metavar="BRANCH",
-            help="the branch that the change will be merged into; only apps that follow it change",
+            help="the branch that you will merge into; only apps that track this branch get your "
+            "changes",
         )
         for flag, text in {
-            "--all": "take every app, also those that the change cannot reach",
-            "--warm": "leave the lab for the next call with the same settings",
-            "--watch": "run again whenever a file of the repo changes",
+            "--all": "include the apps that your changes cannot affect",
+            "--warm": "leave the lab running, so that the next command with --warm starts sooner",
+            "--watch": "run again whenever a file in the repo changes",
         }.items():
             parser.add_argument(flag, action="store_true", help=text)
     parser.add_argument(
-        "--markdown", type=Path, metavar="FILE", help="write a pull request comment"
+        "--markdown",
+        type=Path,
+        metavar="FILE",
+        help="write the result as Markdown, for a pull request comment",
     )
-    parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write the result as JUnit XML")
     parser.add_argument(
         "--github",
         action="store_true",
-        help="in GitHub Actions: annotate, and write the job summary",
+        help="write annotations and a job summary for GitHub Actions",
     )
     add_report(parser)
 
@@ -95,12 +112,14 @@ def _add_apps(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=Path,
         metavar="PATH",
-        help="files or folders; by default `paths` of the settings, or the whole repo",
+        help="files or folders that define your apps (default: `paths` in argocd-lab.toml, "
+        "or the whole repo)",
     )
     _add_repo(parser)
     for flag, text in {
-        "--apply": "install what production already has; may be repeated",
-        "--plugin": "run this ConfigManagementPlugin; may be repeated",
+        "--apply": "first apply this file or folder of objects that production already has, such "
+        "as CRDs; may be repeated",
+        "--plugin": "run the ConfigManagementPlugin in this file; may be repeated",
     }.items():
         parser.add_argument(flag, action="append", default=[], type=Path, metavar="FILE", help=text)
 
@@ -108,13 +127,21 @@ def _add_apps(parser: argparse.ArgumentParser) -> None:
 def of_render(parser: argparse.ArgumentParser) -> None:
     _add_apps(parser)
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="gets CLUSTER/APP.yaml for each app"
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="write each app to DIR/CLUSTER/APP.yaml",
     )
     parser.add_argument(
-        "--show-secrets", action="store_true", help="write the data of Secrets, and not a mask"
+        "--show-secrets",
+        action="store_true",
+        help="write the real values of Secrets instead of ********",
     )
     parser.add_argument(
-        "--warm", action="store_true", help="leave the lab for the next call with the same settings"
+        "--warm",
+        action="store_true",
+        help="leave the lab running, so that the next command with --warm starts sooner",
     )
 
 
@@ -123,26 +150,36 @@ def of_snapshot(parser: argparse.ArgumentParser) -> None:
         "--lab-context",
         required=True,
         metavar="NAME",
-        help="the cluster's context in your kubeconfig",
+        help="the kubeconfig context of the cluster to read; the cluster is never changed",
     )
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="gets a folder for the cluster"
+        "--out", type=Path, required=True, metavar="DIR", help="write the snapshot to DIR/CLUSTER/"
     )
     parser.add_argument(
         "--cluster",
         metavar="NAME",
-        help="what your apps call the cluster; by default in-cluster if Argo CD runs there, and "
-        "else the context's name",
+        help="the cluster's name in your apps' destinations (default: in-cluster if Argo CD "
+        "runs there, otherwise the context's name)",
     )
     parser.add_argument(
-        "--argocd-namespace", metavar="NAME", help="needed if the cluster has several Argo CDs"
+        "--argocd-namespace",
+        metavar="NAME",
+        help="the namespace of the Argo CD to read; needed only if the cluster has several",
     )
 
 
 def of_explain(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("key", metavar="KEY", help="as for helm --set: image.tag, env[0].name")
-    parser.add_argument("--app", metavar="NAME", help="needed if the file holds several")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="the file that defines the Application"
+    )
+    parser.add_argument(
+        "key",
+        metavar="KEY",
+        help="the Helm key, written as for helm --set, such as image.tag or env[0].name",
+    )
+    parser.add_argument(
+        "--app", metavar="NAME", help="the Application to explain; needed only if FILE has several"
+    )
     _add_repo(parser)
 
 
@@ -151,37 +188,49 @@ def _add_repo(parser: argparse.ArgumentParser) -> None:
         "--repo",
         type=Path,
         metavar="DIR",
-        help="the GitOps repo; by default the one around the file",
+        help="the GitOps repo (default: the repo that contains the given files, or the "
+        "current folder)",
     )
     parser.add_argument(
         "--revision",
         action="append",
         default=[],
         metavar="NAME",
-        help="a further targetRevision that means the work tree; may be repeated",
+        help="also give your working tree to apps with this targetRevision; may be repeated",
     )
     parser.add_argument(
         "--map",
         action="append",
         default=[],
         metavar="URL=DIR",
-        help="serve a local copy of a Git or Helm repository; may be repeated",
+        help="read the Git or Helm repository at URL from the local folder DIR; may be repeated",
     )
     parser.add_argument(
-        "--credentials", action="store_true", help="send the credentials that the settings name"
+        "--credentials",
+        action="store_true",
+        help="log in to private repositories with the [[credentials]] in argocd-lab.toml",
     )
     parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="the settings, in place of argocd-lab.toml"
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="read the settings from this file instead of argocd-lab.toml",
     )
     parser.add_argument(
-        "--snapshot", type=Path, metavar="DIR", help="start from what `argocd-lab snapshot` wrote"
+        "--snapshot",
+        type=Path,
+        metavar="DIR",
+        help="give the lab the cluster objects that `argocd-lab snapshot` saved in DIR",
     )
     parser.add_argument(
-        "--argocd-cm", type=Path, metavar="FILE", help="your team's argocd-cm ConfigMap"
+        "--argocd-cm",
+        type=Path,
+        metavar="FILE",
+        help="run Argo CD with this argocd-cm ConfigMap instead of the one in your repo",
     )
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--lab-report", type=Path, metavar="FILE.html", help="write the results as one page"
+        "--lab-report", type=Path, metavar="FILE.html", help="write the result as an HTML page"
     )

@@ -20,11 +20,11 @@ _A_LESSON = "an Argo CD lesson, which `argocd-lab learn` shows"
 _OF_ARGO_CD = ("argocd_version", "argocd_binary")
 _OPTIONS = {
     **OPTION_HELP,
-    "--lab-keep": (None, "leave the lab running, with the objects of failed tests"),
-    "--lab-evidence": ("DIR", "where the walkthrough writes its evidence"),
+    "--lab-keep": (None, "leave the lab running, and keep the objects of failed tests"),
+    "--lab-evidence": ("DIR", "the folder in which the walkthrough test saves its answers"),
     "--lab-results": ("FILE", "write the results as JSON"),
-    "--lab-report": ("FILE", "write the results as one HTML page"),
-    "--lab-logs": ("DIR", "copy the logs of the lab's programs there at the end"),
+    "--lab-report": ("FILE", "write the results as an HTML page"),
+    "--lab-logs": ("DIR", "save the logs of Argo CD and Kubernetes to this folder"),
 }
 _VARIABLES = {
     "lab_backend": "ARGOCD_LAB_BACKEND",
@@ -35,7 +35,7 @@ _VARIABLES = {
 
 
 def add_options(parser: pytest.Parser) -> None:
-    group = parser.getgroup("argocd-lab", "a real Argo CD for tests")
+    group = parser.getgroup("argocd-lab", "testing with a real Argo CD")
     for flag, (metavar, text) in _OPTIONS.items():
         key = flag.removeprefix("--").replace("-", "_")
         if metavar:
@@ -49,13 +49,15 @@ def add_options(parser: pytest.Parser) -> None:
 def register_markers(config: pytest.Config) -> None:
     markers = [
         *(f"{name}: {_A_LESSON}" for name in sorted(built_in_lessons())),
-        "page: the test is a lesson page",
+        "page: the test runs the commands of a Markdown lesson",
         "myth(belief): the test refutes this common belief about Argo CD",
         "slow: the test takes about a minute",
-        "argocd_cm(data): set these keys of argocd-cm during the test, which then runs alone",
-        "argocd_cmd_params_cm(data): likewise for argocd-cmd-params-cm, with a restart of Argo CD",
-        "argocd_plugin(*files): run these config management plugins during the test, alone",
-        "lab_needs(*needs): skip the test where the lab's backend lacks one of these",
+        "argocd_cm(data): set these keys of argocd-cm for this test, and run it alone",
+        "argocd_cmd_params_cm(data): set these keys of argocd-cmd-params-cm for this "
+        "test, restart Argo CD, and run the test alone",
+        "argocd_plugin(*files): start these config management plugins for this test, "
+        "and run it alone",
+        "lab_needs(*needs): skip the test if the lab lacks a feature, such as real-pods",
     ]
     for marker in markers:
         config.addinivalue_line("markers", marker)

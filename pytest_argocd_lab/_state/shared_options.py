@@ -18,16 +18,33 @@ _PATHS = ("kubeconfig", "kind_bin", "kubectl_bin")
 
 # The options that pytest and the command line share: each one's placeholder and help.
 OPTION_HELP: dict[str, tuple[str | None, str]] = {
-    "--lab-backend": ("NAME", "embedded (the default on Linux), kind or existing"),
-    "--argocd-version": ("X.Y.Z", f"the Argo CD to run; by default {DEFAULT_VERSION}"),
-    "--argocd-binary": ("FILE", "run this build of Argo CD; on kind and existing it is the CLI"),
-    "--kubernetes-version": ("X.Y[.Z]", f"the API server to run; by default {DEFAULT_KUBERNETES}"),
-    "--lab-timing": ("NAME", "fast (the default) shortens Argo CD's delays; stock leaves them"),
-    "--lab-context": ("NAME", "the kubeconfig context of the existing backend"),
-    "--lab-no-sandbox": (None, "render, and run the commands of Jobs, outside the sandbox"),
+    "--lab-backend": (
+        "NAME",
+        "where the lab runs: embedded (local processes; the default on Linux), kind (in "
+        "Docker; the default elsewhere) or existing (your own cluster)",
+    ),
+    "--argocd-version": ("X.Y.Z", f"the Argo CD version to run (default: {DEFAULT_VERSION})"),
+    "--argocd-binary": (
+        "FILE",
+        "run your own argocd binary; the kind and existing backends use it only as the CLI",
+    ),
+    "--kubernetes-version": (
+        "X.Y[.Z]",
+        f"the Kubernetes version to run (default: {DEFAULT_KUBERNETES})",
+    ),
+    "--lab-timing": (
+        "NAME",
+        "fast (the default) shortens Argo CD's delays; stock keeps Argo CD's defaults",
+    ),
+    "--lab-context": ("NAME", "the kubeconfig context to use with --lab-backend existing"),
+    "--lab-no-sandbox": (
+        None,
+        "run Helm, Kustomize and Jobs' commands with access to your files and network; "
+        "only for a repo that you trust",
+    ),
     "--lab-allow-host": (
         "HOST:PORT,...",
-        "let Argo CD read sources from these servers on this machine",
+        "let Argo CD reach these Git or Helm servers on your machine, such as localhost:8080",
     ),
 }
 
