@@ -4,7 +4,7 @@ ARGS ?=
 BIN := .venv/bin
 CORE_PAGES := $(patsubst %,docs/lessons/%.md,precedence tracking kustomize waves hooks ignore)
 
-.PHONY: lessons check test test-all quick lint bench setup
+.PHONY: lessons check test test-all quick lint bench picture setup
 
 lessons: setup
 	$(BIN)/pytest tests/lessons docs -n 4 $(ARGS)
@@ -31,6 +31,9 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/run.py $(if $(BASELINE),--baseline '$(BASELINE)') $(ARGS)
+
+picture: setup
+	$(BIN)/python docs/make_report_picture.py
 
 setup: .venv/installed
 
