@@ -14,7 +14,6 @@ from typing import NoReturn
 from .._backends import backend
 from .._model.errors import CommandFailed, LabError
 from .._util.files import write_text
-from .._util.masking import Masker
 from .._util.waiting import attempts
 from .folder import LabFolder
 from .idle import IdleClock
@@ -65,6 +64,8 @@ def _start(folder: LabFolder) -> None:
         canary.prove_lab(folder)
         folder.ready.touch()
     except Exception as error:
+        from .._util.masking import Masker
+
         is_expected = isinstance(error, LabError | CommandFailed | OSError)
         message = str(error) if is_expected else traceback.format_exc()
         if not folder.failure.exists():

@@ -112,7 +112,6 @@ class ArgoCD:
         variables = {
             **self.image.variables(),
             **self._gateway.for_clusters(),
-            **self._supervisor.go_memory(135),
             **variables,
         }
         self._start(name, kubeconfig, options, variables)

@@ -119,7 +119,6 @@ class ControlPlane:
                 "--profiling=false",
                 f"--watch-cache-sizes={_watch_cache_sizes()}",
             ],
-            **self._supervisor.go_memory(290),
         )
 
     def stop(self) -> None:

@@ -16,7 +16,7 @@ from .image import Image
 from .network import Network
 from .parameters import variables_of
 from .programs import Programs
-from .supervisor import LOOPBACK, RARE_COLLECTION, Supervisor
+from .supervisor import LOOPBACK, Supervisor
 
 NAME = "argocd-repo-server"
 _SCRATCH = "repo-server"  # in the work folder
@@ -57,7 +57,6 @@ class RepoServer:
             **variables_of(NAME, self._folder.running_settings(), programs),
             **self._gateway.for_sources(),
             **self._trust(),
-            **RARE_COLLECTION,  # Helm and Kustomize inherit it, and end sooner
             "ARGOCD_BINARY_NAME": NAME,
             "ARGOCD_ASK_PASS_SOCK": f"{work}/{_SCRATCH}/askpass.sock",
             "ARGOCD_GNUPGHOME": f"{work}/{_SCRATCH}/gnupg",

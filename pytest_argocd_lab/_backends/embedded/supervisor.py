@@ -15,12 +15,13 @@ from ..._state import running_commands
 from ..._state.folder import LabFolder
 from ..._state.lab_processes import is_running
 from ..._util.files import tail, write_text
-from ..._util.masking import Masker
 from ..._util.processes import Arguments, spawn
 from ..._util.waiting import attempts
 
 LOOPBACK = "127.0.0.1"
-RARE_COLLECTION = {"GOGC": "400"}  # a Go program's heap may grow to five times what it uses
+# A Go program's heap may grow to five times what it uses. Helm and Kustomize inherit this. With
+# less, or with a soft limit, collecting garbage takes up to half of a lab's time.
+_GOGC = "400"
 
 
 class Supervisor:
@@ -35,21 +36,12 @@ class Supervisor:
         """A path in the work folder that fits a Unix socket, however long the folder's own is."""
         return f"/proc/{os.getpid()}/fd/{self._work_descriptor}/{name}"
 
-    def go_memory(self, mebibytes: int) -> dict[str, str]:
-        """Lets a Go program start without collecting garbage, and then stay near this size.
-
-        The limit is soft. A check may bring large CRDs, which would make it costly.
-        """
-        if self.folder.settings().for_check:
-            return RARE_COLLECTION
-        return {"GOGC": "800", "GOMEMLIMIT": f"{mebibytes}MiB"}
-
     def start(
         self, name: str, args: Arguments, stdin: int = subprocess.DEVNULL, /, **variables: str
     ) -> None:
         work = self.folder.work
         env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp")}
-        env |= {"GOGC": "200", **variables}
+        env |= {"GOGC": _GOGC, **variables}
         try:
             child = spawn(args, self.log(name), env=env, cwd=work, stdin=stdin)
         except OSError as error:
@@ -99,6 +91,10 @@ class Supervisor:
 
     def _fail(self, message: str) -> None:
         """Stores the first failure, which is the cause, and ends all else so that nothing hangs."""
+        from ..._util.masking import (
+            Masker,
+        )  # slow to import, and the lab's start awaits this module
+
         if self._first_failure.acquire(blocking=False) and self.folder.path.exists():
             with suppress(OSError):  # a full disk, which each wait notices by itself
                 write_text(self.folder.failure, Masker().text(message))
