@@ -45,17 +45,20 @@ def tests(_: Path) -> Samples:
     for _round in range(3):
         yield "one test", run(ONE_TEST)[0]
     yield "one test, MiB", _memory(run([*ONE_TEST, "-p", "memory"])[1])
-    seconds, output = run([*PYTEST, "tests/lessons", "-m", CORE, "-n", "2", "-p", "memory"])
-    yield from [("core lessons", seconds), ("core lessons, MiB", _memory(output))]
+    for workers in ("2", "8"):
+        seconds, output = run([*PYTEST, "tests/lessons", "-m", CORE, "-n", workers, "-p", "memory"])
+        yield f"core lessons, {workers}", seconds
+        yield f"core lessons, {workers}, MiB", _memory(output)
     plain = [*PYTEST, f"{HERE}/cases.py::test_no_lab", "-p", "no:pytest-kind"]
     for _round in range(10):
-        yield "plugin", run(plain)[0] - run([*plain, "-p", "no:argocd-lab"])[0]
+        yield "plugin, ms", 1000 * (run(plain)[0] - run([*plain, "-p", "no:argocd-lab"])[0])
 
 
 def changes(folder: Path) -> Samples:
     repo = _charts(folder, 200)
     repos.change(repo, 1, secrets.token_hex(4))
-    yield "cold diff", run([*LAB, "diff"], repo, status=1)[0]
+    for _round in range(3):
+        yield "cold diff", run([*LAB, "diff"], repo, status=1)[0]
     check = [*LAB, "check", "--from=main", "--warm"]
     run(check, repo)
     for name, command, status in [
@@ -68,13 +71,12 @@ def changes(folder: Path) -> Samples:
     repos.change(repo, 200, secrets.token_hex(4))
     _await_idle_lab()
     yield "diff of all", run([*LAB, "diff", "--warm"], repo, status=1)[0]
-    (lab,) = locations.folders(is_kept=True)
-    helm = Connection(lab).commands.programs["helm"]
     run([*LAB, "down"])
-    loop = ["sh", "-ec", 'for chart in charts/*; do "$0" template app "$chart"; done', helm]
-    after = run(loop, repo)[0]
+    after = _helm_loop(repo)
     repos.git(repo, "checkout", ".")
-    yield "helm loop", after + run(loop, repo)[0]
+    before = _helm_loop(repo)
+    yield from [("helm loop", before), ("helm loop, twice", before + after)]
+    yield "render", run([*LAB, "render", f"--out={folder / secrets.token_hex(4)}"], repo)[0]
 
 
 def scale(folder: Path) -> Samples:
@@ -85,6 +87,7 @@ def scale(folder: Path) -> Samples:
 def thousand(folder: Path) -> Samples:
     for count in (100, 1000):
         yield from _check(folder, count)
+    yield "helm loop of 1000", _helm_loop(_charts(folder, 1000))
 
 
 def config_maps(folder: Path) -> Samples:
@@ -115,6 +118,15 @@ def _check(folder: Path, count: int) -> Samples:
             own = [process, *process.children(recursive=True)]
             peak = max(peak, sum(each.memory_info().rss for each in own))
     yield from [(f"{count} apps", time.monotonic() - start), (f"{count} apps, MiB", peak >> 20)]
+
+
+def _helm_loop(repo: Path) -> float:
+    """Return the seconds that the lab's own Helm takes to render each chart in turn."""
+    run([*LAB, "up"])
+    helm = Connection(kept.choose(None)).commands.programs["helm"]
+    run([*LAB, "down"])
+    loop = ["sh", "-ec", 'for chart in charts/*; do "$0" template app "$chart"; done', helm]
+    return run(loop, repo)[0]
 
 
 def _charts(folder: Path, count: int) -> Path:

@@ -1,6 +1,8 @@
-"""Measures whole processes with a warm cache, each beside its yardstick from the same run."""
+"""Measures whole processes with a warm cache, each beside its yardstick from the same round."""
 
 import argparse
+import hashlib
+import json
 import os
 import statistics
 import sys
@@ -9,21 +11,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import measures
+import table
 
-# The title, what is measured, its yardstick, and the most that their ratio may be.
-ROWS = [
-    ("one test, start to exit", "one test", "by hand", 1 / 20),
-    ("one test on a kept lab", "kept lab", "by hand", None),
-    ("`diff` of one changed app among 200, no lab running", "cold diff", "by hand", 1 / 12),
-    ("the same, on a warm lab", "warm diff", "by hand", 1 / 40),
-    ("`check --from` of one changed app among 200, warm", "warm check", "by hand", 1 / 20),
-    ("`diff` with all of 200 Helm apps changed, warm", "diff of all", "helm loop", 1.5),
-    ("`check` of 200 apps", "200 apps", "20 apps", 10),
-    ("its memory", "200 apps, MiB", "20 apps, MiB", 2),
-    ("`check` of 1,000 apps", "1000 apps", "100 apps", 11),
-    ("`check` of one app of 1,000 ConfigMaps", "check of ConfigMaps", "kubectl apply", 4),
-    ("six core lessons, `-n 2`", "core lessons", "by hand", 0.45),
-]
+from pytest_argocd_lab._util.files import read_json, write_json
+
+ROOT = Path(__file__).parents[1]
 
 
 def main() -> None:
@@ -31,49 +23,50 @@ def main() -> None:
     parser.add_argument("--baseline", metavar="COMMAND", help="what a person does without the lab")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=measures.MEASURES, default=measures.MEASURES)
+    parser.add_argument(
+        "--results",
+        type=Path,
+        metavar="FILE",
+        help="where each finished part is saved, and from which an interrupted run goes on "
+        "(default: a file in build/, named after the source and the baseline)",
+    )
     options = parser.parse_args()
-    samples: dict[str, list[float]] = defaultdict(list)
+    file = options.results or ROOT / "build" / f"benchmark-{_digest(options.baseline)}.json"
+    saved: dict[str, dict[str, float]] = read_json(file, {})  # by round and part
+    print(f"The results are in {file}. Delete it to measure anew.", file=sys.stderr)
+    parts = ["baseline", *options.only] if options.baseline else list(options.only)
+    rounds = range(1, options.rounds + 1)
+    missing = [(n, part) for n in rounds for part in parts if f"{n} {part}" not in saved]
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # compiled modules belong to a warm cache
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder  # so that no lab of the user's is used or ended
-        measures.run(measures.ONE_TEST)
         try:
-            for number in range(1, options.rounds + 1):
-                parts = [measures.by_hand(options.baseline)] if options.baseline else []
-                parts += [measures.MEASURES[name](Path(folder)) for name in options.only]
-                for name, value in (sample for part in parts for sample in part):
-                    print(f"round {number}: {name}: {value:.2f}", file=sys.stderr, flush=True)
-                    samples[name].append(value)
+            if any(part != "baseline" for _, part in missing):
+                measures.run(measures.ONE_TEST)
+            for number, part in missing:
+                saved[f"{number} {part}"] = _measure(part, options.baseline, Path(folder))
+                print(f"round {number}: {json.dumps(saved[f'{number} {part}'])}", file=sys.stderr)
+                write_json(file, saved)
         finally:
             measures.run([*measures.LAB, "down", "--all"])
-    print_table({name: statistics.median(values) for name, values in samples.items()})
+    by_round = [{k: v for part in parts for k, v in saved[f"{n} {part}"].items()} for n in rounds]
+    print(table.as_markdown(by_round))
 
 
-def print_table(median: dict[str, float]) -> None:
-    def figure(name: str) -> str:
-        return f"{median[name]:.0f} MiB" if name.endswith("MiB") else f"{median[name]:.1f} s"
+def _measure(part: str, baseline: str, folder: Path) -> dict[str, float]:
+    """Return one figure for each name. One that is measured several times gets its median."""
+    samples = defaultdict(list)
+    measure = measures.by_hand(baseline) if part == "baseline" else measures.MEASURES[part](folder)
+    for name, value in measure:
+        samples[name].append(value)
+    return {name: round(statistics.median(values), 3) for name, values in samples.items()}
 
-    def ratio(value: float) -> str:
-        return f"{1 / value:.1f} times sooner" if value < 0.2 else f"{value:.2f} times"
 
-    print("| case | median | against | ratio | target |\n|---|---|---|---|---|")
-    for title, name, yardstick, most in (row for row in ROWS if row[1] in median):
-        cells = ["", "", ""]
-        if yardstick in median:
-            value = median[name] / median[yardstick]
-            target = f"{ratio(most)}: {'met' if value <= most else 'missed'}" if most else ""
-            cells = [
-                f"{yardstick.removesuffix(', MiB')}: {figure(yardstick)}",
-                ratio(value),
-                target,
-            ]
-        print(f"| {title} | {figure(name)} | {' | '.join(cells)} |")
-    if "plugin" in median:
-        print(f"| the lab's memory after one test | {figure('one test, MiB')} | | | |")
-        print(f"| the same after the core lessons | {figure('core lessons, MiB')} | | | |")
-        print(
-            f"| the plugin's cost to a run with no lab | {median['plugin'] * 1000:.0f} ms | | | |"
-        )
+def _digest(baseline: str | None) -> str:
+    files = sorted([*ROOT.glob("pytest_argocd_lab/**/*.py"), *ROOT.glob("benchmarks/*.py")])
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("ARGOCD_LAB_"))
+    content = b"".join(map(Path.read_bytes, files)) + repr([baseline, settings]).encode()
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 if __name__ == "__main__":
