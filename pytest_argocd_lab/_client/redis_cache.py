@@ -2,8 +2,10 @@
 
 import gzip
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 from .._model.errors import LabError
@@ -11,6 +13,11 @@ from .._model.objects import secret_text
 from .._util.processes import spawn
 from .._util.unix_sockets import short_address
 from .connection import Connection
+
+
+def import_ahead() -> None:
+    """Import the client in the background, for a caller that will wait for a render meanwhile."""
+    threading.Thread(target=import_module, args=["redis"]).start()
 
 
 @contextmanager

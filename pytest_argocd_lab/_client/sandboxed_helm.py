@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.request import getproxies_environment
 
 from .._backends.argocd_settings import trusting_the_gateway
-from .._gateway.certificates import authority_certificate
 from .._gateway.entrance import Address
 from .._model.errors import LabError
 from .._tools import sandbox
@@ -45,6 +44,8 @@ class SandboxedHelm:
 def _download_variables(lab: Connection) -> dict[str, str]:
     trust = sandbox.users_certificates()
     if lab.folder.settings().for_check:
+        from .._gateway.certificates import authority_certificate  # slow to import
+
         trust = trusting_the_gateway(str(authority_certificate(lab.folder.gateway)))
     if gateway := Address.read(lab.folder.gateway):
         return {**gateway.for_sources(), **trust}

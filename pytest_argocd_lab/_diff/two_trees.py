@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from .._apps.affected_apps import AffectedApps
 from .._apps.finding_apps import FoundApps, find_apps, find_with_settings
+from .._client import redis_cache
 from .._client.command_lab import CommandLab
 from .._compare.comparer import below_a_change, compare_sides
 from .._compare.side import Side, install_crds
@@ -28,6 +29,7 @@ def compare(
         old = find_apps(lab, repository, earlier, request, can_skip)
         return affected.changed_apps(old, new)[:2]
 
+    redis_cache.import_ahead()
     new, notices = find_with_settings(lab, repository, tree, request, can_skip, earlier)
     old, new = with_earlier(new)
     saw_other_apis = (old.offered_apis, old.snapshot_kinds) != (
