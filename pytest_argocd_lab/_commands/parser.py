@@ -15,6 +15,7 @@ _CLUSTER_OPTIONS = {
     ),
     "--kind-image": ("IMAGE", "the node image of a new kind cluster"),
 }
+_REFUSING_EXISTING = ("check", "diff", "upgrade", "render", "explain")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -32,6 +33,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         sub.set_defaults(module=module)
         for flag in lab:
             metavar, help_text = {**OPTION_HELP, **_CLUSTER_OPTIONS}[flag]
+            if name in _REFUSING_EXISTING and flag == "--lab-context":
+                help_text = argparse.SUPPRESS  # it is parsed, so that the refusal can say why
             if metavar:
                 sub.add_argument(flag, metavar=metavar, help=help_text)
             else:
@@ -45,7 +48,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     of_a_lab = (*OPTION_HELP, *_CLUSTER_OPTIONS)
     of_a_check = (*OPTION_HELP, "--kind-image")
     lessons = command(
-        "lessons", "lessons", "run the lessons as tests; other arguments go to pytest"
+        "lessons",
+        "lessons",
+        "run the lessons as tests; other arguments go to pytest (see pytest --help)",
     )
     lessons.add_argument(
         "--mutate",
@@ -209,7 +214,7 @@ def settings(arguments: argparse.Namespace, version: str | None = None) -> Setti
 
 def _split(argv: list[str]) -> tuple[list[str], list[str]]:
     if argv[:1] == ["lessons"]:
-        own = {"--mutate", "--built-in"}
+        own = {"--mutate", "--built-in", "--help", "-h"}
         rest = [word for word in argv[1:] if word not in own]
         return [argv[0], *own & {*argv}], rest[1:] if rest[:1] == ["--"] else rest
     if argv[:1] == ["matrix"] and "--" in argv:

@@ -21,6 +21,7 @@ jobs:
       - id: gate
         name: Show the change, sync it, and apply the rules
         run: |
-          argocd-lab diff --from "origin/$GITHUB_BASE_REF" --github || [ $? = 1 ]
-          argocd-lab check --from "origin/$GITHUB_BASE_REF" --github
+          # `diff` only informs. `check` decides, and lets the faults of the base branch pass.
+          argocd-lab diff --from "origin/$GITHUB_BASE_REF" --into "$GITHUB_BASE_REF" --github || true
+          argocd-lab check --from "origin/$GITHUB_BASE_REF" --into "$GITHUB_BASE_REF" --github
           pytest
