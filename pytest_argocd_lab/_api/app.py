@@ -177,7 +177,7 @@ class App:
         from .wait_failure import failure_message
 
         named = " and ".join(filter(None, wanted.values()))
-        why_not = f"it is not so after {timeout:g} s"
+        why_not = f"that did not happen within {timeout:g} s"
         raise AssertionError(failure_message(self._handle, named, why_not, app))
 
     def refresh(self, hard: bool = False) -> None:
@@ -328,7 +328,9 @@ class App:
             return wait.app
         from .wait_failure import failure_message
 
-        why_not = f"it is not so after {timeout:g} s" + f": {outcome.reason}" * bool(outcome.reason)
+        why_not = f"that did not happen within {timeout:g} s" + f": {outcome.reason}" * bool(
+            outcome.reason
+        )
         if isinstance(outcome, Failed):
             why_not = f"that can no longer happen: {outcome.reason}"
         raise AssertionError(failure_message(self._handle, wanted, why_not, wait.app))

@@ -148,7 +148,8 @@ class Lab:
             if is_foreign and self._connection.folder.is_borrowed():
                 raise LabError(
                     f"The cluster has the namespace {namespace} already, and a sync could "
-                    "overwrite what runs there. Give the app another, or use another backend."
+                    "overwrite what runs there. Give the app another namespace, or use another "
+                    "backend."
                 )
             if create_namespace:
                 self.namespace(namespace)

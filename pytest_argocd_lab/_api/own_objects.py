@@ -35,7 +35,9 @@ class OwnObjects:
             "in-cluster",
             *(cluster.name for cluster in self._clusters.values()),
         ):
-            raise LabError(f"{cluster.name!r} cannot name a further cluster. Choose another name.")
+            raise LabError(
+                f"{cluster.name!r} cannot be the name of an added cluster. Choose another name."
+            )
         return self._register(cluster)
 
     def for_applying(self, obj: Object) -> Object:
@@ -150,8 +152,8 @@ class OwnObjects:
         for original in (key[0] for key in source_map if "{{" in key[0]):
             if any(dig(project, "spec", "sourceRepos") != ["*"] for project in projects):
                 raise LabError(
-                    f"The lab cannot hold the templated repoURL {original} against a project's "
-                    "sourceRepos. Use `argocd-lab check` for this set."
+                    f"The lab cannot check the templated repoURL {original} against a project's "
+                    "sourceRepos. Use `argocd-lab check` for this ApplicationSet."
                 )
         return {
             key: replace(served, url=self._workspace.stand_in(repo, rewrite.repo_path(key[0])))
@@ -177,7 +179,8 @@ class OwnObjects:
                 raise LabError(
                     f"The project {project['metadata']['name']} names a cluster as {pattern}, and "
                     f"the app names its own as {cluster}. The lab cannot tell whether those are "
-                    'one. Say so first, with lab.add_cluster("NAME", server="URL").'
+                    'the same cluster. Declare the cluster first, with lab.add_cluster("NAME", '
+                    'server="URL").'
                 )
         rest = {key: value for key, value in given.items() if key not in ("name", "server")}
         return {**rest, "server": url or self._register(own)}

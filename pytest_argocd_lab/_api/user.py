@@ -33,7 +33,9 @@ class User:
         lines = [*policy, f"p, {name}, certificates, get, {mark}, allow"]
         change_settings(workspace, "argocd-rbac-cm", {f"policy.{name}.csv": "\n".join(lines)})
         if not any(self._may(f"certificates/get/{mark}") for _ in attempts(DEFAULT_TIMEOUT / 2)):
-            raise LabError(f"Argo CD does not take the policy of {name}. Check each of its lines.")
+            raise LabError(
+                f"Argo CD does not accept the policy of {name}. Check each of its lines."
+            )
 
     def __repr__(self) -> str:
         return f"<User {self.name}>"

@@ -39,7 +39,7 @@ class AssumedCrds:
         if {key.group.lower(), key.qualified_kind.lower()} & {name.lower() for name in self.named}:
             return "its CRD is assumed, so neither its fields nor its health were checked"
         if self.unread and key.is_custom:
-            return f"the lab has no CRD for it, which {self.unread} may bring"
+            return f"the lab has no CRD for it, which {self.unread} may install"
         return None
 
 

@@ -32,7 +32,7 @@ def meaning_of(first: AppSpec, first_root: str, second: AppSpec, root: str) -> M
         file = second.declared.file if second.declared else "the copy that it renders"
         reason = (
             f"its first sync replaces it with {file}, which has other sources or another "
-            "destination. Make the two agree, or check that one in its place."
+            "destination. Make the two agree, or check that file instead."
         )
         return Meaning((NotJudged(None, reason, is_whole=True),))
     is_generated = bool(first.set or second.set)

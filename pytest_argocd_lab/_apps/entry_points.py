@@ -60,25 +60,26 @@ def of_bootstrap(bootstrap: Bootstrap, sources: Sources, files: Files) -> EntryP
     except ApiError as error:
         message = Masker().text(clean_message(str(error)))
         reason = (
-            "It makes Applications, and does not render by itself: "
+            "This source makes Applications, but does not render by itself: "
             f"{why_unreadable(message) or message[-1000:]}"
         )
         raw = tuple(declared for declared in bootstrap.raw if not shape_problem(declared.manifest))
-        reason += " The lab checked them as their files have them." * bool(raw)
+        reason += " The lab checked them as they are written in their files." * bool(raw)
         return EntryPoint(bootstrap.file, raw, True, Skipped(place, reason))
     objects = []
     for obj in map(without_tracking, manifests):
         declared = locator.declaration_in(files, [{"path": bootstrap.folder}], ResourceKey.of(obj))
         if is_app_or_set(obj) and shape_problem(obj):
-            problem = f"It makes an {obj['kind']} in which {shape_problem(obj)}."
+            problem = f"This source makes an {obj['kind']} in which {shape_problem(obj)}."
             return EntryPoint(bootstrap.file, (), True, Skipped(place, problem))
         objects.append(
             Declared(obj, *((declared.file, declared.lines) if declared else (bootstrap.file, {})))
         )
     if bootstrap.other_values:
         reason = (
-            f"It makes Applications, and was rendered without {', '.join(bootstrap.other_values)}. "
-            "Add an Application that renders it with those, or `exclude` them in argocd-lab.toml."
+            "This source makes Applications, and was rendered without "
+            f"{', '.join(bootstrap.other_values)}. Add an Application that renders it with those, "
+            "or `exclude` them in argocd-lab.toml."
         )
         return EntryPoint(bootstrap.file, tuple(objects), True, Skipped(place, reason))
     if not any(is_app_or_set(declared.manifest) for declared in objects):
@@ -86,7 +87,7 @@ def of_bootstrap(bootstrap: Bootstrap, sources: Sources, files: Files) -> EntryP
             bootstrap.file,
             (),
             True,
-            Skipped(place, "With its own values it makes no Application.", False),
+            Skipped(place, "With its own values, this source makes no Application.", False),
         )
     return EntryPoint(bootstrap.file, tuple(objects), True)
 

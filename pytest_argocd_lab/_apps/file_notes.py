@@ -32,7 +32,10 @@ def about(files: Files, rendered: Rendered, argocd_cm: Mapping[str, str]) -> Ite
     yield from _waves_that_do_not_wait(rendered, argocd_cm)
     for source in sources_of(rendered.app.manifest):
         if version := dig(source, "kustomize", "version"):
-            yield NotJudged(None, f"its Kustomize {version}: the lab rendered it with its own")
+            yield NotJudged(
+                None,
+                f"its Kustomize {version}: the lab rendered the app with the lab's own Kustomize",
+            )
 
 
 def has_application_health(argocd_cm: Mapping[str, str]) -> bool:
@@ -68,7 +71,9 @@ def _unread_files(files: Files, source: Object) -> Iterator[Note]:
         )
         if is_meant and not name.endswith(SUFFIXES):
             yield Note(
-                None, f"Argo CD skips {name}: its ending has to be in lower case.", Location(name)
+                None,
+                f"Argo CD skips {name}: its file extension has to be in lower case.",
+                Location(name),
             )
         elif (
             is_meant
@@ -100,7 +105,7 @@ def _waves_that_do_not_wait(rendered: Rendered, argocd_cm: Mapping[str, str]) ->
     ):
         yield Note(
             None,
-            "Its waves order only the creation of its child apps, and wait for none to be healthy. "
-            f"That takes the key resource.customizations.health.{_APPLICATION_HEALTH} in "
-            "argocd-cm.",
+            "This app's sync waves order only the creation of its child apps, and wait for none "
+            "to be healthy. To make them wait, set the key "
+            f"resource.customizations.health.{_APPLICATION_HEALTH} in argocd-cm.",
         )

@@ -65,7 +65,8 @@ def generate(
         ]
     if not spec["generators"] or any(served.url is None for served in source_map.values()):
         return Generated(
-            app_set, statements=tuple(statements or [Note(None, "It has no generator.")])
+            app_set,
+            statements=tuple(statements or [Note(None, "The ApplicationSet has no generator.")]),
         )
     point_generators(spec, source_map)
     with sources.serving():
@@ -94,7 +95,9 @@ def generate(
         statements += faulty.values()
     else:
         statements.append(
-            Note(None, "It generates no Application: nothing matches its generators.")
+            Note(
+                None, "The ApplicationSet generates no Application: nothing matches its generators."
+            )
         )
         statements.append(NotJudged(None, "its template, from which no app was made"))
     return Generated(app_set, tuple(sound), tuple(statements), outcome.deletes_apps)
@@ -141,12 +144,14 @@ def _without_calls(spec: Object, samples: list[Object] | None) -> Iterator[NotJu
                 entry["list"] |= {"template": own["template"]} if "template" in own else {}
                 if samples:
                     yield NotJudged(
-                        None, f"its {kind} generator was not called, and the lab took the samples"
+                        None,
+                        f"its {kind} generator was not called, and the lab used your "
+                        "[samples] instead",
                     )
                     continue
                 reason = (
-                    f"its {kind} generator calls out, which the lab never does. Give it "
-                    "[samples] in argocd-lab.toml."
+                    f"its {kind} generator calls out to an external service, which the lab never "
+                    "does. Give it [samples] in argocd-lab.toml."
                 )
                 yield NotJudged(None, reason, is_whole=True)
                 spec["generators"] = [
@@ -167,7 +172,9 @@ def _unexpanded(app: Object, spec: Object) -> Finding | None:
     left = re.search(r"\{\{.*?\}\}", json.dumps(plain)) or re.search("<no value>", json.dumps(own))
     if not left:
         return None
-    message = f"In the app {name}, the template leaves {left[0]} where a parameter should stand."
+    message = (
+        f"In the app {name}, the template leaves {left[0]} where a parameter's value should be."
+    )
     return Finding(
         Stage.GENERATION, None, message, _fix_for_parameter(left[0], spec), ("spec", "template")
     )
@@ -205,8 +212,8 @@ def _emptied_by_helm(app_set: AppSpec, files: Files, error: str) -> list[Stateme
         is_a_parameter = written[1] in generators or written[1] in _GIVEN_BY_GENERATORS
         if is_a_parameter and written[0] not in manifest and "{{" not in manifest:
             message = (
-                f"Helm has replaced {written[0]} with nothing, so the set never sees that "
-                f"parameter. Its controller says: {clean_message(error)}"
+                f"Helm has replaced {written[0]} with nothing, so the ApplicationSet never sees "
+                f"that parameter. Its controller says: {clean_message(error)}"
             )
             fix = Fix.ESCAPE_FOR_HELM.format(written[0])
             return [Finding(Stage.GENERATION, None, message, fix, ("spec", "template"))]

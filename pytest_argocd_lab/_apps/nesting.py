@@ -16,9 +16,9 @@ _NESTED_AT_ONCE = 6
 def refuse_too_deep(spec: AppSpec) -> None:
     if spec.depth > MAX_DEPTH:
         raise LabError(
-            f"{spec.key.name} lies {spec.depth} apps deep, and the limit is "
-            f"{MAX_DEPTH}. If a chart makes children of itself, give it an end. Otherwise "
-            "check its parent by itself."
+            f"{spec.key.name} lies {spec.depth} apps deep, and the limit is {MAX_DEPTH}. If a "
+            "chart makes children of itself, end that recursion. Otherwise check its parent by "
+            "itself."
         )
 
 

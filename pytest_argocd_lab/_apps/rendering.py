@@ -175,7 +175,7 @@ class AppRenderer:
                 yield NotJudged(
                     None,
                     f"what {f'{chart} {revision}'.strip() or 'HEAD'} means now: {url} cannot be "
-                    "read, so the lab took that of an earlier run",
+                    "read, so the lab used the version cached by an earlier run",
                 )
 
 

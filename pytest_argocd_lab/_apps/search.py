@@ -195,8 +195,8 @@ class _Pass:
             self._statements[key].append(duplicate_names.name_clash(spec, other))
         elif spec.key.instance.folder and not spec.depth:
             message = (
-                f"The lab took {spec.key.instance.folder} for an Argo CD of its own, since "
-                "other apps have the same names as its apps."
+                f"The lab treated {spec.key.instance.folder} as a separate Argo CD, since other "
+                "apps have the same names as its apps."
             )
             self._statements[key].append(Note(None, message))
         return True

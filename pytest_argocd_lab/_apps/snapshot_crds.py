@@ -42,7 +42,8 @@ def install(
         lab.workspace.apply_all(new, adopt=True)
     except LabError as error:
         raise LabError(
-            f"The lab's Kubernetes refuses a CRD of the snapshot. Run its version. {error}"
+            "The lab's Kubernetes refuses a CRD of the snapshot. Pass the snapshot's version to "
+            f"--kubernetes-version. {error}"
         ) from None
     return bool(new)
 

@@ -50,7 +50,7 @@ class Repo:
                 else [path]
             )
             if not found:
-                raise LabError(f"{path} holds no file that .gitignore lets through.")
+                raise LabError(f"{path} holds no file, or only files that .gitignore excludes.")
             names += found
         self._switch(branch)
         for path in relative:
@@ -82,7 +82,7 @@ class Repo:
             if not path.is_file():
                 raise LabError(f"The repo has no file {name} on {branch}. Push it first.")
             if old.encode() not in path.read_bytes():
-                raise LabError(f"{name} does not say {old!r}, so there is nothing to replace.")
+                raise LabError(f"{name} does not contain {old!r}, so there is nothing to replace.")
             files[name] = path.read_bytes().replace(old.encode(), new.encode())
         return self.commit(files, branch=branch)
 

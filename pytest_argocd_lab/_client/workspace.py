@@ -263,7 +263,10 @@ class Workspace:
                 with self.connection.untimed():
                     lock.acquire(timeout=1800)
             except Timeout:
-                raise LabError("Another test has held fixed names for 30 min. End it.") from None
+                raise LabError(
+                    "Another test has held fixed names for 30 min, and this test needs them. "
+                    "Stop that test."
+                ) from None
             self._literal_names = lock
         for other in ledgers.ledgers(self.connection.folder):
             if other.token != self.ledger.token and collides(other):

@@ -26,5 +26,8 @@ def init(arguments: Namespace) -> int:
         ) from None
     except OSError as error:
         raise LabError(f"Cannot write {file}: {error.strerror}.") from None
-    print(f"Wrote {file}. Turn on what is true of your production, and run `argocd-lab check`.")
+    print(
+        f"Wrote {file}. Uncomment the settings that apply to your production, and run `argocd-lab "
+        "check`."
+    )
     return 0

@@ -37,7 +37,7 @@ def up(arguments: Namespace) -> int:
         print(f'To work by hand:  eval "$(argocd-lab env {folder.id})"')
         print(f"To end it:        argocd-lab down {folder.id}")
         if (seconds := idle.timeout(folder)) < math.inf:
-            print(f"It ends by itself once nobody has used it for {idle.spell(seconds)}.")
+            print(f"The lab ends by itself once nobody has used it for {idle.spell(seconds)}.")
     return 0
 
 
@@ -98,7 +98,7 @@ def restart(arguments: Namespace) -> int:
 
     lab = LabAccess(kept.of_this_shell(arguments.id))
     restart_argocd(lab, read_plugins(arguments.plugin))
-    print("Argo CD runs with the present argocd-cmd-params-cm.")
+    print("Argo CD runs with the current argocd-cmd-params-cm.")
     return 0
 
 
@@ -114,7 +114,7 @@ def fetch(arguments: Namespace) -> int:
             backend(settings.backend).fetch(settings, progress)
     for notice in notices:
         print(f"argocd-lab: {notice}", file=sys.stderr)
-    print(f"All that is needed is in {cache_root()}.")
+    print(f"Everything that the lab needs is in {cache_root()}.")
     return 0
 
 

@@ -13,7 +13,10 @@ from .._tools.cache import cache_root
 def lessons(arguments: Namespace) -> int:
     own = None if arguments.built_in else lesson_files.of_the_project(Path.cwd())
     if own:
-        print("argocd-lab: taking this project's lessons; --built-in takes ours", file=sys.stderr)
+        print(
+            "argocd-lab: running this project's lessons; --built-in runs the built-in ones",
+            file=sys.stderr,
+        )
     chosen, given = own or lesson_files.built_in(), arguments.for_pytest
     if arguments.mutate:
         return _mutate(chosen, given)

@@ -18,7 +18,10 @@ def report(arguments: Namespace) -> int:
     if arguments.json and not since and len(checks) != 1:
         raise LabError("--json needs --baseline, or the shards of one check on one version.")
     if not (checks or grid.runs or arguments.output):
-        raise LabError("These results are no shards, and make only a page. Add --output FILE.html.")
+        raise LabError(
+            "These results are not shards of a check, so they can only be written as an HTML "
+            "page. Add --output FILE.html."
+        )
     if arguments.output:
         page.write(results, arguments.output, since)
         print(f"argocd-lab: wrote {arguments.output}", file=sys.stderr)

@@ -28,7 +28,7 @@ def snapshot(arguments: Namespace) -> int:
     counts = Counter({"CRD": len(crds)}) + Counter(obj["kind"] for obj in taken.objects)
     lines = [
         f"Wrote {folder}, for the apps whose destination is {taken.name} or {taken.server}.",
-        f"It has Kubernetes {taken.kubernetes_version}, and "
+        f"The cluster has Kubernetes {taken.kubernetes_version}, and "
         + (f"Argo CD in {taken.argocd_namespace}." if taken.argocd_namespace else "no Argo CD."),
         *(f"  {count:5} {kind}" for kind, count in counts.items()),
     ]

@@ -43,7 +43,11 @@ def once_or_on_each_save(command: Callable[[Namespace], int], arguments: Namespa
             except (LabError, CommandFailed) as error:
                 print(f"argocd-lab: {error}", file=sys.stderr)
             sys.stdout.flush()
-            print("argocd-lab: waiting for a save; Ctrl-C ends this", file=sys.stderr, flush=True)
+            print(
+                "argocd-lab: waiting for a save to any file of the repo; Ctrl-C ends this",
+                file=sys.stderr,
+                flush=True,
+            )
             for changes in filter(None, saves):
                 now = _input_files(repository, written)
                 if now != before or any(Path(path) in now for _, path in changes):

@@ -221,7 +221,11 @@ class _Comparer:
             return before, after, []
         before, after, random = without_random((before, again[0]), (after, again[1]))
         notes: list[Statement] = [
-            Note(key, f"It is new on each render at {', '.join(own)}, which counts as no change.")
+            Note(
+                key,
+                f"This resource is new on each render at {', '.join(own)}, which counts as no "
+                "change.",
+            )
             for key, own in random.items()
         ]
         if random and changed_inputs.have_changed(old, self._before, new, self._after):
@@ -246,7 +250,9 @@ class _Comparer:
     ) -> Iterator[Statement]:
         rules, cluster = self._rules, old.app.cluster
         if new and new.app.cluster != cluster:
-            message = "It moves to another cluster. Its resources stay on the old one, unmanaged."
+            message = (
+                "The app moves to another cluster. Its resources stay on the old one, unmanaged."
+            )
             yield Note(None, message)
         elif new and differ(before, after):
             takers = self._takers(cluster) if before.keys() - after else {}

@@ -77,7 +77,10 @@ class Side:
             statements += rendered.statements
             statements += [from_error(rendered.error)] if rendered.error else []
         elif self.may_hide(spec):
-            reason = "whether it exists, since its file, its parent or its set could not be read"
+            reason = (
+                "whether it exists, since its file, its parent or its ApplicationSet could not "
+                "be read"
+            )
             return [NotJudged(None, reason, is_whole=True)]
         return list(filter(is_an_obstacle, statements))
 

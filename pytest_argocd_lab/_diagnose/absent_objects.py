@@ -59,7 +59,10 @@ def _no_class(key: ResourceKey, kind: str, name: str, known: Collection[str]) ->
     lack = f"no default {kind}" if name == DEFAULT else f"no {kind} {name}"
     outcome = "it never gets an address" if kind == "IngressClass" else "its claim stays Pending"
     names = ", ".join(sorted(own for own in known if own and own != DEFAULT)) or "none"
-    message = f"The cluster has {lack}, so {outcome}. By the snapshot and the repo it has: {names}."
+    message = (
+        f"The cluster has {lack}, so {outcome}. According to the snapshot and the repo, it has: "
+        f"{names}."
+    )
     field = ("spec", "ingressClassName" if kind == "IngressClass" else "storageClassName")
     return Finding(Stage.HEALTH, key, message, Fix.CLASS, field, facts=frozenset([lack]))
 
@@ -84,7 +87,10 @@ def _data(key: ResourceKey, spec: Object, present: Present) -> Iterator[Statemen
     names = [dig(entry, "name") for entry in _listed(pod, "imagePullSecrets")]
     names += [dig(entry, "secretName") for entry in _listed(spec, "tls")]
     for name in (name for name in names if name and ("Secret", key.namespace, name) not in data):
-        yield Note(key, f"It names the Secret {name}, which neither the snapshot nor the repo has.")
+        yield Note(
+            key,
+            f"This resource names the Secret {name}, which neither the snapshot nor the repo has.",
+        )
 
 
 def _listed(holder: Object, key: str) -> list[Object]:

@@ -100,7 +100,7 @@ def _problems(annotation: str, value: str, version: str) -> Iterator[tuple[str, 
         since = _ANNOTATIONS[name]
         yield f"Argo CD reads {annotation} only from {since}.", Fix.REMOVE
     elif name == "sync-wave" and not re.fullmatch(r"[-+]?[0-9]{1,18}", value):
-        message = f"The wave {value!r} is no whole number, so Argo CD takes wave 0."
+        message = f"The wave {value!r} is not a whole number, so Argo CD uses wave 0."
         yield message, Fix.WAVE_NUMBER
     else:
         for word in filter(None, map(str.strip, value.split(","))):

@@ -16,7 +16,7 @@ from . import sync_options
 def without_effect(observed: Observed) -> Iterator[Statement]:
     spec = observed.app["spec"]
     if spec.get("sources") and dig(spec, "source", "repoURL"):
-        message = "spec.source is ignored beside spec.sources."
+        message = "spec.source is ignored, because spec.sources is set too."
         yield no_effect(("spec", "source"), message, Fix.INTO_SOURCES)
     yield from _of_sync_policy(dig(spec, "syncPolicy", default={}), observed.version)
     for index, rule in enumerate(spec.get("ignoreDifferences") or []):

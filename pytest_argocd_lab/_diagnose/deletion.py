@@ -81,7 +81,7 @@ class DeletionRules:
             # Without a finalizer the set is gone before its controller can set its apps free.
             is_asked = key in after.sets or dig(generated.spec.manifest, "metadata", "finalizers")
             if is_asked and not generated.deletes_apps:
-                return f"its set {old.set} does not delete apps"
+                return f"its ApplicationSet {old.set} does not delete apps"
             return None if key in after.sets else self.why_app_stays(generated.spec, before, after)
         if not old.parent:
             return None

@@ -118,14 +118,14 @@ def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:
         )
         return cause, Fix.STOP_RESPECTING
     if is_as_applied is False:
-        return "The API server has stored something else than Argo CD applied.", Fix.AS_STORED
+        return "The API server has stored something other than what Argo CD applied.", Fix.AS_STORED
     return "", ""
 
 
 def _cause_of_absence(observed: Observed, key: ResourceKey) -> tuple[str, str]:
     if key.label not in map(application.label, application.sync_results(observed.app)):
         return "The sync did not apply it.", ""
-    return "It was deleted after the sync.", ""
+    return "This resource was deleted after the sync.", ""
 
 
 def _is_as_applied(observed: Observed, difference: Difference) -> bool | None:

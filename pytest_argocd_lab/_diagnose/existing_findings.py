@@ -45,7 +45,7 @@ def with_existing(now: R, before: R, edit: Edit | None, is_strict: bool, title: 
         return now
     if edit and _hides(now, edit):
         reason = (
-            f"the change to it. A fault that {title} has too keeps the lab from seeing what the "
+            f"the change to it. A fault that {title} has too stops the lab from seeing what the "
             "change does, so fix that fault first."
         )
         return replace(now, not_judged=(*not_judged, NotJudged(None, reason, is_whole=True)))

@@ -84,7 +84,7 @@ def webhooks_passed_over(
         ]
         if own in keys or any(_covers(rule, key, plurals) for rule in rules for key in keys):
             yield NotJudged(
-                own, "its server does not run in the lab, so resources went in without it"
+                own, "its server does not run in the lab, so resources were applied without it"
             )
 
 

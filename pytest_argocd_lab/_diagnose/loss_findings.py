@@ -20,25 +20,28 @@ def about_loss(loss: Loss, app: Object) -> Finding:
     fix: str = ""
     match loss.way:
         case Way.PRUNED:
-            message = f"It is no longer in the render. The next sync deletes {it}."
+            message = f"The app no longer renders this resource. The next sync deletes {it}."
             if not application.prunes_by_itself(app):
                 message = (
-                    f"It is no longer in the render. A sync with prune deletes {it}. Until then "
-                    "the app is OutOfSync."
+                    f"The app no longer renders this resource. A sync with prune deletes {it}. "
+                    "Until then the app is OutOfSync."
                 )
             fix = Fix.PUT_BACK.format(
                 rule_for(app["metadata"]["name"], Stage.PRUNE, loss.key.label)
             )
         case Way.MOVED:
             message = (
-                f"It moves to the app {loss.other}, and that is a race. If this app syncs first, "
-                f"it deletes {it}, and {loss.other} creates a new one."
+                f"This resource moves to the app {loss.other}, and that is a race. If this app "
+                f"syncs first, it deletes {it}, and {loss.other} creates a new one."
             )
             fix = Fix.PROTECT_FIRST
         case Way.HOOK:
-            message, fix = f"It is a hook, so each sync deletes {it}.", Fix.NO_HOOK
+            message, fix = f"This resource is a hook, so each sync deletes {it}.", Fix.NO_HOOK
         case Way.REPLACED:
-            message = f"It has the sync options Force=true,Replace=true, so each sync deletes {it}."
+            message = (
+                "This resource has the sync options Force=true,Replace=true, so each sync "
+                f"deletes {it}."
+            )
         case Way.SCALED_DOWN:
             message, fix = f"Scaling it down deletes {loss.data}.", Fix.RETAIN_CLAIMS
         case Way.WITH_ANOTHER:
@@ -72,7 +75,7 @@ def about_deleted_app(
     has_finalizer = "It has the resources finalizer"
     if old.app.set:
         fix = Fix.PRESERVE_RESOURCES.format(old.app.set, rule)
-        has_finalizer = f"The set {old.app.set} has given it the resources finalizer"
+        has_finalizer = f"The ApplicationSet {old.app.set} has given it the resources finalizer"
     return Finding(
         Stage.PRUNE,
         resource,

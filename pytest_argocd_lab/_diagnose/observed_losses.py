@@ -79,7 +79,8 @@ def about_losses(
             if not application.prunes_by_itself(app):
                 yield Note(
                     own,
-                    "One with a new hash replaces it. The app is OutOfSync until a sync prunes it.",
+                    "A copy with a new hash in its name replaces this resource. The app is "
+                    "OutOfSync until a sync prunes it.",
                 )
         else:
             yield about_loss(Loss(own, Way.PRUNED, data), app)
@@ -89,10 +90,13 @@ def about_losses(
 def about_what_stuck(app: AppKey, aftermath: Aftermath) -> Iterator[Statement]:
     for key in aftermath.lost_by(app):
         if holders := aftermath.held.get(key):
-            message = f"It is deleted, but stays Terminating, since {', '.join(holders)} mounts it."
+            message = (
+                f"This resource is deleted, but stays Terminating, since {', '.join(holders)} "
+                "mounts it."
+            )
             yield Finding(Stage.HEALTH, key, message, Fix.UNMOUNT)
         if finalizers := aftermath.released.get(key):
-            reason = f"whether its deletion ends: the lab took off its finalizer {finalizers[0]}"
+            reason = f"whether its deletion ends: the lab removed its finalizer {finalizers[0]}"
             yield NotJudged(key, reason)
     if reason := aftermath.stuck_apps.get(app, ""):
         resource = argo_key("Application", app.name, app.namespace)

@@ -33,7 +33,7 @@ def about_pruning(observed: Observed) -> Iterator[Statement]:
             yield Finding(
                 Stage.PRUNE,
                 key,
-                "It is no longer in the render, and Prune=false keeps it, so the app "
+                "The app no longer renders this resource, but Prune=false keeps it, so the app "
                 "stays OutOfSync.",
                 Fix.IGNORE_EXTRANEOUS,
             )

@@ -35,8 +35,8 @@ def about_strategy(
             yield Finding(
                 Stage.GENERATION,
                 None,
-                f"No step of its RollingSync selects {', '.join(missed)}. The set switches "
-                "automated sync off, so nothing ever syncs such an app.",
+                f"No step of its RollingSync selects {', '.join(missed)}. The ApplicationSet "
+                "switches automated sync off, so nothing ever syncs such an app.",
                 Fix.ROLLING_STEPS,
                 (*_FIELD, "rollingSync", "steps"),
             )

@@ -49,7 +49,7 @@ def why_unread(option: str, version: str, on_a_resource: bool) -> tuple[str, str
         fix = Fix.DID_YOU_MEAN.format(known[close[0]]) if close else Fix.REMOVE
         if "," in option or (on_a_resource and option.count("=") > 1):
             fix = Fix.COMMAS if on_a_resource else Fix.OWN_ENTRY
-        return f"Argo CD knows no sync option {option}, and skips it in silence.", fix
+        return f"Argo CD knows no sync option {option}, and skips it without a warning.", fix
     since = _READ_SINCE[option][on_a_resource]
     if is_at_least(version, since):
         return None
@@ -71,7 +71,10 @@ def as_statement(finding: Finding, version: str) -> Statement:
     """A version that is newer than the tables may read a word that they do not have."""
     if not (is_past_the_tables(version) and re.search(r"knows no|counts never", finding.message)):
         return finding
-    reason = f"the lab's tables end at Argo CD {LAST_LINE_READ}. Up to there: {finding.message}"
+    reason = (
+        f"the lab's lists of known options and annotations end at Argo CD {LAST_LINE_READ}. Up to "
+        f"there: {finding.message}"
+    )
     return NotJudged(finding.resource, f"{reason} {finding.fix}".strip())
 
 

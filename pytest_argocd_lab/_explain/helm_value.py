@@ -41,8 +41,8 @@ def explain_value(
     if not answers:
         raise LabError(
             f"{app['metadata']['name']} has no Helm chart that the lab can read, so it has no "
-            "values. Check the source's path and, for another repo, give that with --repo. "
-            'For a live field, call app.explain("Kind/name", "/json/pointer").'
+            "values. Check the source's path and, for another repo, name it with --repo. For a "
+            'live field, call app.explain("Kind/name", "/json/pointer").'
         )
     answer = next((one for one in answers if one["layers"]), answers[0])
     if len(answers) > 1:

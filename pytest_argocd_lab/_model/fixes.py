@@ -26,10 +26,10 @@ class Fix(StrEnum):
         "commit the dependency to the chart's charts folder."
     )
     REVISION = "Name a branch, tag or commit that the repo has."
-    FETCH_REVISION = "Fetch it if it exists, or pass --revision {} if it means the work tree."
+    FETCH_REVISION = "Fetch it if it exists, or pass --revision {} if it means your working tree."
     ONE_REVISION = "Give the chart and its values one revision, or keep them in two repos."
     BUILD_OPTIONS = (
-        "That takes a setting in argocd-cm. If production has it, give yours with --argocd-cm FILE."
+        "That needs a setting in argocd-cm. If production has it, give yours with --argocd-cm FILE."
     )
     SYMLINK = "Remove the link, or make it point into the repo."
     MISSING_FILE = "Add the file, or correct its path."
@@ -87,22 +87,28 @@ class Fix(StrEnum):
         'Add the app that installs that CRD. If production has it already, add "{}" to '
         "assume-crds in argocd-lab.toml, or pass it with --apply FILE."
     )
-    SERVED_VERSION = "It serves {}. Move the manifest to that."
-    QUOTA = "Ask for less, or raise the ResourceQuota."
+    SERVED_VERSION = "The cluster serves {}. Move the manifest to that apiVersion."
+    QUOTA = "Request fewer resources, or raise the ResourceQuota."
 
     # Pods and volumes
     RUN_AS_USER = (
         "Set securityContext.runAsUser to a number above 0, or use an image that has such a user."
     )
     FOREGROUND = (
-        "Its command ends, and a server's must not. Keep it in the foreground, or make it a Job."
+        "The container's command exits, but a server must keep running. Keep the command in the "
+        "foreground, or use a Job."
     )
     IMAGE = "Correct the image's name, tag or pull secret."
     ADD_MISSING = "Add what is missing. If the cluster has it already, pass it with --apply FILE."
-    EARLIER = "Have {} applied no later than this: in the same phase and wave, or an earlier one."
+    EARLIER = (
+        "Have {} applied no later than this resource: in the same phase and wave, or an earlier "
+        "one."
+    )
     REQUESTS = "Lower the pod's requests."
     FIRST_CONSUMER = "Put the claim into the same wave as a pod that mounts it."
-    CLASS = "Name a class that the cluster has. If it has gained this one, take a new snapshot."
+    CLASS = (
+        "Name a class that the cluster has. If the class was added recently, take a new snapshot."
+    )
     UNMOUNT = "Remove the claim from the volumes of that pod too."
 
     # Drift
@@ -120,7 +126,7 @@ class Fix(StrEnum):
         "Check the path, directory.recurse and the conditions in templates. If it is meant to be "
         "empty, set syncPolicy.automated.allowEmpty."
     )
-    PUT_BACK = f"Put it back. To accept its loss, {_ACCEPT}"
+    PUT_BACK = f"Put it back in Git. To accept its loss, {_ACCEPT}"
     PROTECT_FIRST = "To keep it, give it the sync option Prune=false in a change of its own first."
     IGNORE_EXTRANEOUS = (
         "Before it leaves Git, give it the annotation argocd.argoproj.io/compare-options: "
@@ -133,20 +139,20 @@ class Fix(StrEnum):
         f"{_ACCEPT}"
     )
     PRESERVE_RESOURCES = (
-        "To keep them, set syncPolicy.preserveResourcesOnDeletion: true on the set {} in a change "
-        f"of its own first. To accept their loss, {_ACCEPT}"
+        "To keep them, set syncPolicy.preserveResourcesOnDeletion: true on the ApplicationSet "
+        f"{{}} in a change of its own first. To accept their loss, {_ACCEPT}"
     )
 
     # Settings that have no effect
     REMOVE = "Remove it."
     CHOOSE = "Choose from: {}."
-    INTO_SOURCES = "Move it into sources."
-    ADD_SYNC_OPTION = "Add that sync option."
+    INTO_SOURCES = "Move that source into spec.sources."
+    ADD_SYNC_OPTION = "Add that sync option to syncPolicy.syncOptions."
     INTO_VALUES_OBJECT = "Move its keys into valuesObject, or remove valuesObject if it is empty."
     IN_SOURCE_FILE = "Make the change in {}, or remove {} there."
     VALUE_NAME = "Correct its name, or remove it."
     DOUBLE_DOLLAR = "Write $$ for a dollar sign."
-    IMAGE_OVERRIDE = "Before the = put the image's name as the manifests spell it."
+    IMAGE_OVERRIDE = "Before the `=`, put the image's name as the manifests spell it."
     PATCH_TARGET = "Correct its target, or remove it."
     RULE_TARGET = "Correct its kind, name or namespace; they are those of the rendered resource."
     RULE_GROUP = 'Set `group: "{}"`. A rule without a group means the core group.'

@@ -60,4 +60,4 @@ def unreadable(url: str, lacks_a_login: bool) -> str:
     elif own := re.search(r"(?<=[/@])(localhost|127\.[\d.]+):\d+", url):
         advice = f"it is on this machine. If it runs, pass --lab-allow-host {own[0]}"
     source = f"a remote source ({url})" if url else "a remote source"
-    return f"the lab cannot read {source}: {advice}, or serve a copy with --map URL=DIR."
+    return f"the lab cannot read {source}: {advice}, or use a local copy with --map URL=DIR."

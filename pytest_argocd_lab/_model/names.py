@@ -28,17 +28,21 @@ def as_file_name(text: str) -> str:
 def check_namespace(name: object) -> None:
     if not is_namespace(name):
         raise LabError(
-            f"{name!r} cannot name a namespace. Use at most 63 lower-case letters, digits and '-'."
+            f"{name!r} is not a valid name for a namespace. Use at most 63 lower-case letters, "
+            "digits and '-'."
         )
 
 
 def check_application_name(name: object) -> None:
     if not is_object_name(name):
         raise LabError(
-            f"{name!r} cannot name an Application. Use lower-case letters, digits, '-' and '.'."
+            f"{name!r} is not a valid name for an Application. Use lower-case letters, digits, "
+            "'-' and '.'."
         )
 
 
 def check_repo_name(name: object) -> None:
     if not is_repo_name(name):
-        raise LabError(f"{name!r} cannot name a repo. Use letters, digits, '.', '_' and '-'.")
+        raise LabError(
+            f"{name!r} is not a valid name for a repo. Use letters, digits, '.', '_' and '-'."
+        )

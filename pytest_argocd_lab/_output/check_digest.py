@@ -34,13 +34,15 @@ def counts(check: Object) -> list[Count]:
     is_ok = check.get("ok", len(good) == len(apps))
     passing = [*good, *(own for own in sets if own["ok"])]
     inherited = [any(gap.get("existing") for gap in own["not_judged"]) for own in passing]
-    inherited += [bool(file.get("existing")) for file in files]
+    inherited_files = sum(bool(file.get("existing")) for file in files)
+    file_or_files = "files" if inherited_files > 1 else "file"
     numbers = {
         Count("failed", "with findings"): sum(state_of(app) == "failed" for app in apps),
         Count("error", "not judged"): sum(state_of(app) == "error" for app in apps),
         Count("error", "not judged in part"): sum(bool(app["not_judged"]) for app in good),
         Count("skipped", "with existing findings"): sum(bool(app["findings"]) for app in good),
         Count("error", "not judged before the change either"): sum(inherited),
+        Count("error", f"{file_or_files} not judged before the change either"): inherited_files,
         Count("skipped", "removed"): sum(bool(app.get("removed")) for app in apps),
         Count("skipped", "unchanged and not synced"): len(check["apps"]) - len(apps),
     }
@@ -48,7 +50,9 @@ def counts(check: Object) -> list[Count]:
     found += [Count(own.state, f"{n} {own.text}") for own, n in numbers.items() if n]
     if sets:
         worst = min(map(state_of, sets), key=["failed", "error", "passed"].index)
-        found.append(Count(worst, f"{sum(own['ok'] for own in sets)} of {len(sets)} sets ok"))
+        found.append(
+            Count(worst, f"{sum(own['ok'] for own in sets)} of {len(sets)} ApplicationSets ok")
+        )
     if unchecked := sum(not file["ok"] for file in files):
         found.append(Count("error", f"{unchecked} file{'s' * (unchecked > 1)} not checked"))
     return found

@@ -75,7 +75,7 @@ def _summary(run: Run, check: Object) -> tuple[str, ...]:
 
 
 def _group(results: list[Object], text: str, at_worst: Outcome = Outcome.FAILED) -> Entry:
-    noun = "sets" if all(result.get("is_a_set") for result in results) else "apps"
+    noun = "ApplicationSets" if all(result.get("is_a_set") for result in results) else "apps"
     outcome = Outcome.PASSED
     if at_worst == Outcome.FAILED and text.startswith("["):  # a new finding
         outcome = Outcome.FAILED

@@ -53,7 +53,7 @@ def opening(results: Object, folded: Digest) -> list[str]:
     broken[8:] = [f"  and {len(broken) - 8} more"] if len(broken) > 8 else []
     steps = [f"  {number}. {step}" for number, step in enumerate(answer["steps"], 1)]
     if steps and not answer["verdict"].endswith("steps"):
-        steps.insert(0, "it also takes these steps:")
+        steps.insert(0, "the upgrade also needs these steps:")
     same = (
         [f"seen to stay the same: {', '.join(answer['unchanged'])}"] if answer["unchanged"] else []
     )
@@ -130,6 +130,6 @@ def _effect_text(effect: Object) -> str:
 
 
 def _announced(change: Object) -> Entry:
-    state = f"meets a change of {change['since']} (read in upstream's notes, not run)"
+    state = f"is affected by a change in {change['since']} (read in upstream's notes, not run)"
     place = ":".join(str(change[key]) for key in ("file", "line") if change[key])
     return Entry(place or "the repo", state, Outcome.CHANGED, change["message"])

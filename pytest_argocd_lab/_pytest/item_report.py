@@ -32,7 +32,8 @@ def check_needs(item: pytest.Item, connection: Connection) -> None:
     for need in named:
         if need not in lab_needs.ALL:
             pytest.fail(
-                f"There is no need {need!r}. Choose from: {', '.join(lab_needs.ALL)}.", False
+                f"lab_needs has no feature {need!r}. Choose from: {', '.join(lab_needs.ALL)}.",
+                False,
             )
         if need in record.unmet_needs:
             location = {"_use_item_location": True}

@@ -64,7 +64,7 @@ def rivals(app: AppSpec, projects: dict[str, Object], tree: Tree) -> Iterator[No
     ]:
         yield NotJudged(
             None,
-            f"which project {app.project} it has: the lab took that of {taken.file}, and "
+            f"which project {app.project} it has: the lab used the one in {taken.file}, and "
             f"{others[0]} has another",
         )
 

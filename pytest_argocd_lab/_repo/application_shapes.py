@@ -12,8 +12,8 @@ def applications_among(objects: list[Object], origin: str) -> list[Object]:
     apps = [obj for obj in objects if is_argo(obj, "Application")]
     if not apps and any(obj["kind"] == "ApplicationSet" for obj in objects):
         raise LabError(
-            f"{origin} holds an ApplicationSet, and this takes an Application. `check` and "
-            "`lab.apply_app_set` take sets."
+            f"{origin} holds an ApplicationSet, but an Application is needed here. `check` and "
+            "`lab.apply_app_set` take ApplicationSets."
         )
     if not apps:
         kinds = ", ".join(sorted({str(obj["kind"]) for obj in objects})) or "no Kubernetes object"
@@ -33,7 +33,7 @@ def shape_problem(app: Object) -> str | None:
     if not name or not isinstance(name, str):
         return "metadata.name must be text"
     if not isinstance(spec, dict):
-        return "spec is missing or is no map. Check its indentation"
+        return "spec is missing or is not a map. Check its indentation"
     for key, shape in _SHAPES.items():
         if not isinstance(dig(spec, key, default=shape()), shape):
             return (

@@ -48,21 +48,21 @@ def sort_out(tree: Tree, files: Files, scope: Collection[str], named: Collection
     for declared in tree.objects:
         is_app = is_app_or_set(declared.manifest) and declared.file not in named
         if declared.file in patches and declared.file not in named:
-            reason = f"It is a patch of {patches[declared.file]}."
+            reason = f"This file is a patch of {patches[declared.file]}."
             skipped += [Skipped(declared.location(), reason, may_hide_an_app=False)] * is_app
         elif (
             is_app
             and (placeholder := _placeholder(declared.manifest))
             and declared.file not in completed
         ):
-            reason = f"It is a template: it holds {placeholder}."
+            reason = f"This file is a template: it holds {placeholder}."
             skipped.append(Skipped(declared.location(), reason, may_hide_an_app=False))
         elif not (is_app and declared.file in completed):
             objects.append(declared)
     skipped += [
         Skipped(
             Location(skipped.location.file),
-            f"It is a patch of {patches[skipped.location.file]}.",
+            f"This file is a patch of {patches[skipped.location.file]}.",
             False,
         )
         for skipped in tree.skipped

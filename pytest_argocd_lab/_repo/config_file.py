@@ -19,7 +19,7 @@ _TEXT, _TEXTS, _TABLE, _TABLES = (
     "a table of texts",
     "a list of tables",
 )
-_FLAG, _SAMPLES = "true or false", "a table that has a list of tables for each set"
+_FLAG, _SAMPLES = "true or false", "a table that has a list of tables for each ApplicationSet"
 _KEYS = {
     "paths": _TEXTS,
     "exclude": _TEXTS,
@@ -138,5 +138,5 @@ def _fits(value: Any, shape: str) -> bool:
 def _inside(root: Path, names: list[str], file: Path) -> tuple[Path, ...]:
     for name in names:
         if not (root / name).resolve().is_relative_to(root) or not (root / name).exists():
-            raise LabError(f"In {file}, {name} is no path in the repo. Paths start at its root.")
+            raise LabError(f"In {file}, {name} is not a path in the repo. Paths start at its root.")
     return tuple(root / name for name in names)

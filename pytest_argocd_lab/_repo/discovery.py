@@ -41,7 +41,7 @@ def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> 
     """
     named = {name_in(tree, path): path for path in paths if not path.is_dir()}
     for name in (name for name, path in named.items() if _leaves(path, tree.root)):
-        raise LabError(f"{name} is a link that leaves the repo. Name its target in its place.")
+        raise LabError(f"{name} is a link that leaves the repo. Name its target instead.")
     below = dict(pair for path in paths if path.is_dir() for pair in _files_below(tree, path))
     scope = {name: file for name, file in below.items() if not _is_excluded(name, exclude)}
     found: list[Declared | Skipped] = []
@@ -151,7 +151,13 @@ def _read(name: str, file: Path, is_named: bool) -> list[Declared | Skipped]:
         is_large = file.exists() and file.stat().st_size > documents.MAX_BYTES
         may_hide = _mentions_an_app(file)
         if may_hide and not is_large and _is_a_template(file):
-            return [Skipped(Location(name), "It is a template, and no YAML yet.", False)]
+            return [
+                Skipped(
+                    Location(name),
+                    "This file is a template, and is not YAML until it is rendered.",
+                    False,
+                )
+            ]
         return [Skipped(Location(name), str(error), may_hide)] if may_hide or is_large else []
     found: list[Declared | Skipped] = []
     for document in documents.unpacked(parsed):
@@ -172,13 +178,16 @@ def _with_advice_on_forms(entry: Declared | Skipped) -> Declared | Skipped:
 def _why_no_application(data: Any) -> str | None:
     """Says what keeps something that is nearly an Application, or a set, from being one."""
     if isinstance(data, list) and any(isinstance(item, dict) and _is_meant(item) for item in data):
-        return "Kubernetes reads no bare list. Use `kind: List` with `items`, or a document each."
+        return (
+            "Kubernetes does not read a bare list. Use `kind: List` with `items`, or one YAML "
+            "document for each object."
+        )
     if not isinstance(data, dict) or not _is_meant(data):
         return None
     for key in ("apiVersion", "kind"):
         if key not in data:
             spelt = next((name for name in data if name.lower() == key.lower()), None)
-            return f"Write {key}, not {spelt}." if spelt else f"It lacks its {key}."
+            return f"Write {key}, not {spelt}." if spelt else f"The manifest lacks its {key}."
     if data["kind"] not in KINDS:
         meant = get_close_matches(normalize("NFKC", str(data["kind"])).title(), KINDS, 1, 0)[0]
         return f"Argo CD has no kind {data['kind']}. Did you mean {meant}?"

@@ -32,9 +32,10 @@ def refuse_unreviewed(
         ):
             branch = target or "the default branch"
             raise LabError(
-                f"{FILE} maps {url} to {real}, which is no folder of the repo. A change could "
-                f"read your files that way, so such an entry counts only once {branch} has it, "
-                f"and never through a link. If you trust it, pass --map {url}={real}."
+                f"{FILE} maps {url} to {real}, which is outside the repo's files. A pull request "
+                f"could read your files that way, so such an entry is used only once {branch} has "
+                "it, and never through a symlink. If you trust the entry, pass --map "
+                f"{url}={real}."
             )
 
 

@@ -89,7 +89,9 @@ def merged(readings: Sequence[SettingsReading]) -> ProductionSettings:
             # A pull request can edit it, so no option is taken that would run a program of its own.
             safe = " ".join(_SAFE_BUILD_OPTION.findall(argocd_cm[key]))
             if safe.split() != argocd_cm[key].split():
-                remarks.append(f"of {key} the lab took only `{safe}`; --argocd-cm takes all of it")
+                remarks.append(
+                    f"the lab used only `{safe}` of {key}; pass --argocd-cm FILE to use all of it"
+                )
             argocd_cm[key] = safe
     return ProductionSettings(argocd_cm, params, tuple(dict.fromkeys(remarks)))
 
@@ -116,11 +118,13 @@ def _of_config_map(
     remarks += [_UNRENDERED[r.basis].format(file=r.file) for r in used if r.basis in _UNRENDERED]
     if disputed := sorted(key for key in values if len(values[key]) > 1):
         remarks.append(
-            f"those files disagree on {_some(disputed)}, so the lab left that out; "
-            "--argocd-cm names one"
+            f"those files disagree on {_some(disputed)}, so the lab left that out; choose one "
+            "with --argocd-cm FILE"
         )
     if others := {key for reading in readings for key in reading.data.get(name, {})} - {*values}:
-        remarks.append(f"not applied of {name}, since no verdict depends on it: {_some(others)}")
+        remarks.append(
+            f"keys of {name} not applied, since no verdict depends on them: {_some(others)}"
+        )
     return {key: sayers[key][0].data[name][key] for key in sorted(values) if key not in disputed}
 
 

@@ -83,7 +83,7 @@ class Repository:
         if not ref:
             return self._base_on_the_default_branch()
         if not self.is_git:
-            raise LabError(f"--from needs a git repo, and {self.root} is not the top of one.")
+            raise LabError(f"--from needs a git repo, and {self.root} is not the root of one.")
         if not (tip := self.resolve(ref)):
             raise LabError(f"{self.root} has no commit {ref!r}. Check --from, or fetch it.")
         if not (sha := self._merge_base(tip) if takes_merge_base else tip):
@@ -247,7 +247,7 @@ def root_of(named: Path | None, paths: Sequence[Path]) -> Path:
     """Return the repo that --repo names, or else the one around the paths."""
     if named:
         if not named.is_dir():
-            raise LabError(f"--repo {named} is not a folder. Name the top of the GitOps repo.")
+            raise LabError(f"--repo {named} is not a folder. Name the root of the GitOps repo.")
         return named.resolve()
     roots = {repository_around(path.resolve()) for path in paths}
     root = roots.pop()
@@ -255,5 +255,7 @@ def root_of(named: Path | None, paths: Sequence[Path]) -> Path:
         problem = (
             "The files are not all in one git repo" if roots else f"{paths[0]} is in no git repo"
         )
-        raise LabError(f"{problem}. Name the folder that the sources mean with --repo DIR.")
+        raise LabError(
+            f"{problem}. Name the folder that the apps' repoURL stands for with --repo DIR."
+        )
     return root

@@ -70,7 +70,7 @@ class Mirror:
             return self._name(revision, repository.commit_of(self._tree))
         if repository.has_no_history:
             reason = (
-                f"the revision {revision}: with no history here, the lab took the files as they are"
+                f"the revision {revision}: with no history here, the lab used the files as they are"
             )
             served = self._name(revision, repository.commit_of(self._tree))
             return replace(served, statements=(NotJudged(None, reason),))
@@ -135,7 +135,7 @@ class Mirror:
         if ref != local and resolve(local) not in (None, resolve(ref)):
             remote = ref.removeprefix("refs/remotes/")
             yield Note(
-                None, f"The lab took {remote}, as production does. Your local {name} differs."
+                None, f"The lab used {remote}, as production does. Your local {name} differs."
             )
 
     def _absent(self, revision: str) -> Statement:
@@ -145,7 +145,7 @@ class Mirror:
         if self._repository.is_partial or is_never_cloned:
             reason = (
                 f"the revision {revision} is not in this clone, which holds only a part of the "
-                f"repo. Fetch it, or pass --revision {revision} if it means the work tree."
+                f"repo. Fetch it, or pass --revision {revision} if it means your working tree."
             )
             return NotJudged(None, reason, is_whole=True)
         names = {

@@ -38,11 +38,11 @@ def guess(
 
 def about_guess(url: str, has_remotes: bool) -> Statement:
     if not has_remotes:
-        return Note(None, f"This repo has no remote, so the lab took {url} to mean it.")
+        return Note(None, f"This repo has no remote, so the lab assumed that {url} is this repo.")
     return NotJudged(
         None,
-        f"whether {url} is this repo: it is none of its remotes, and only resembles it. The "
-        f"lab took it to be. If it is, say so with --map {url}=.",
+        f"whether {url} is this repo: the URL is none of the repo's remotes, and only resembles "
+        f"it. The lab assumed that it is this repo. If so, confirm that with --map {url}=.",
     )
 
 

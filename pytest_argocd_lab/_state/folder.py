@@ -130,7 +130,10 @@ class LabFolder:
         if not self.request.exists():
             return f"The lab {self.id} was ended while it was in use."
         if not self.cluster.exists() and not self.has_keeper():
-            return "The lab's keeper has died or was ended, and the simulated node with it."
+            return (
+                "The lab's keeper (its background process) has died or was ended, and the "
+                "simulated node with it."
+            )
         return None
 
     def raise_if_down(self) -> None:

@@ -22,7 +22,9 @@ def parse(text: str) -> float:
         return math.inf
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text.strip().lower())
     if not match or not float(match[1]):
-        raise LabError(f"{text!r} is no idle time. Write it like 90s, 30m, 8h or 2d, or `never`.")
+        raise LabError(
+            f"{text!r} is not a valid idle time. Write it like 90s, 30m, 8h or 2d, or `never`."
+        )
     return float(match[1]) * _UNITS[match[2]]
 
 

@@ -33,7 +33,7 @@ def begin(
         return False
     except OSError as error:
         raise LabError(
-            f"Cannot create the lab's folder: {error}. Set {variable} to another."
+            f"Cannot create the lab's folder: {error}. Set {variable} to another folder."
         ) from None
     command = [sys.executable, "-P", "-m", f"{__package__}.keeper", str(folder.path)]
     with locks.create_held(folder.keeper_lock) as lock:  # the keeper inherits it

@@ -82,7 +82,7 @@ def make_settings(
     )
     if settings.context and settings.backend != "existing":
         raise LabError(
-            f"--lab-context {settings.context} means nothing to the {settings.backend} backend. "
+            f"--lab-context {settings.context} does not apply to the {settings.backend} backend. "
             "Add --lab-backend existing, or leave it out."
         )
     if settings.backend == "existing" and not settings.context:

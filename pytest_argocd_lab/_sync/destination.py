@@ -222,7 +222,7 @@ def _may_bring_crds(batch: Batch) -> str | None:
             return f"the unread app {rendered.app.key.name}"
     for key, generated in batch.found.inventory.sets.items():
         if any(statement.is_whole for statement in only(NotJudged, generated.statements)):
-            return f"the unread set {key.name}"
+            return f"the unread ApplicationSet {key.name}"
     for rendered in batch.found.apps:
         is_of_another = rendered.app.cluster == cluster and rendered.app.key.instance != instance
         if is_of_another and any(qualified_kind(obj) == CRD for obj in rendered.manifests or ()):

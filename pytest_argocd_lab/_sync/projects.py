@@ -144,7 +144,9 @@ def _about_absent_project(
         yield Finding(Stage.PERMISSION, None, message, Fix.ADD_PROJECT, field, facts=facts)
     elif app.project != "default":
         yield NotJudged(
-            project, "it was not given, so the lab permits everything; add its file to the command"
+            project,
+            "the AppProject was not given, so the lab permits everything; add its file to "
+            "the command",
         )
     if not app.key.is_in_the_control_plane:
         yield NotJudged(

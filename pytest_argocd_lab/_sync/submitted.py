@@ -43,7 +43,7 @@ def create(lab: CommandLab, rendered: Rendered) -> Synced:
     statements: list[Statement] = []
     if application.annotation(app, application.SKIP_RECONCILE) == "true":
         statements.append(
-            Note(None, "It has skip-reconcile, so production's Argo CD leaves it alone.")
+            Note(None, "The app has skip-reconcile, so production's Argo CD leaves it alone.")
         )
     application.remove_annotations(app, *_LEFT_OUT)
     app["metadata"]["namespace"] = namespace

@@ -16,7 +16,9 @@ from .change import Change
 from .destination import Batch, StandIn, SyncedBatch, sync_batch
 from .submitted import remove
 
-_HIDDEN = "whether it still exists, since its file, its parent or its set could not be read"
+_HIDDEN = (
+    "whether it still exists, since its file, its parent or its ApplicationSet could not be read"
+)
 
 
 def carry_out(

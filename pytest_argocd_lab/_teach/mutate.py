@@ -80,7 +80,7 @@ class _Copy:
         for lab in self.labs():
             idle.set_timeout(lab, 600)  # in case this command is killed
         if failed := [test["id"] for test in tests if test["outcome"] in ("failed", "error")]:
-            raise LabError(f"{failed[0]} fails with no mutation. Mend that first.")
+            raise LabError(f"{failed[0]} fails with no mutation. Fix that first.")
         return [test for test in tests if test["outcome"] == "passed"]
 
     def first_to_notice(self, ids: Sequence[str]) -> str | None:

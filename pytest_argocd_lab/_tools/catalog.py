@@ -78,7 +78,7 @@ def refuse_missing(programs: Iterable[Wanted], way_out: str) -> None:
         return
     if missing:
         raise LabError(
-            f"Neither conda-forge nor its makers have {' or '.join(missing)} for "
+            f"Neither conda-forge nor the upstream releases have {' or '.join(missing)} for "
             f"{releases.system()}-{releases.architecture()}. {way_out}"
         )
 

@@ -21,8 +21,8 @@ class Fallback:
     def notice(self) -> str:
         cause = "failed its first run here" if self.failure else "is not available"
         text = (
-            f"the default, Argo CD v{DEFAULT_VERSION}, {cause}, so the lab took "
-            f"v{self.version}, the newest below it; --argocd-version names one"
+            f"the default, Argo CD v{DEFAULT_VERSION}, {cause}, so the lab uses v{self.version}, "
+            "the newest older version; choose another with --argocd-version"
         )
         return f"{text}. The failure: {self.failure}" if self.failure else text
 

@@ -43,8 +43,8 @@ class VersionNames:
         causes = "".join(f" Note: {notice}." for notice in self.notices)
         wanted = f"Argo CD {line}" if line else "Argo CD"
         raise LabError(
-            f"No release of {wanted} can be had. The cache and "
-            f"conda-forge have: {offered}. Name one of those, or the path of a build.{causes}"
+            f"No release of {wanted} is available. The cache and conda-forge have: {offered}. "
+            f"Name one of those, or the path of a build.{causes}"
         )
 
     def _newest(self, line: str | None) -> str | None:
@@ -56,7 +56,9 @@ class VersionNames:
                 return argocd.exact(version, self._progress).version
             except Unavailable as error:
                 self._failed.add(version)
-                self.notices.append(f"Argo CD {version} is out, and cannot be had: {error}")
+                self.notices.append(
+                    f"Argo CD {version} is released, but cannot be downloaded: {error}"
+                )
         return None
 
     @cached_property

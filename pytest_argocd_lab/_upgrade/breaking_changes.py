@@ -88,8 +88,8 @@ def _of_object(
         yield Announced(
             "3.3.3",
             place,
-            f"The set {name} selects clusters by a version such as 1.31. Argo CD now labels them "
-            "like v1.31.4, so the selector no longer fits.",
+            f"The ApplicationSet {name} selects clusters by a version such as 1.31. Argo CD now "
+            "labels them like v1.31.4, so the selector no longer matches.",
             f"Give {_VERSION_LABEL} its values as vMajor.Minor.Patch.",
         )
 

@@ -99,10 +99,11 @@ def _health(seen: UpgradeSnapshots) -> Iterator[Effect]:
             message = f"It goes from {old} to {new}."
         elif new:
             message = (
-                f"It gets a health check, which says {new}, and so counts for its app's health."
+                f"This resource gets a health check, which says {new}, and so counts for its "
+                "app's health."
             )
         else:
-            message = "It loses its health check."
+            message = "This resource loses its health check."
         doubt = " The lab lacks its operator, so production may say otherwise." * key.is_custom
         yield Effect(Topic.HEALTH, key, message + doubt, old, new, is_uncertain=key.is_custom)
 
@@ -133,7 +134,7 @@ def _restarts(seen: UpgradeSnapshots) -> Iterator[Effect]:
         if fields := [field for field in fields if field not in anyway.get(key, [])]:
             message = f"The next sync restarts its pods, since it changes {', '.join(fields[:4])}."
             if "/metadata/uid" in fields:
-                message = "The next sync deletes it and creates it anew."
+                message = "The next sync deletes it and creates it again."
             outcome = REPLACED if "/metadata/uid" in fields else None
             yield Effect(Topic.RESTART, key, message, after=outcome)
 
@@ -176,8 +177,8 @@ def _tracking(seen: UpgradeSnapshots, old: Rendered, new: Rendered) -> Iterator[
             and application.phase(seen.new.app) == "Succeeded"
         ):
             message = (
-                "A sync leaves it without the new mark, so it would never be pruned. Sync the "
-                "app once without ApplyOutOfSyncOnly."
+                "A sync leaves it without the new tracking mark, so it would never be pruned. "
+                "Sync the app once without ApplyOutOfSyncOnly."
             )
             yield Effect(Topic.TRACKING, key, message, before, "none")
 

@@ -151,9 +151,9 @@ def _json_documents(text: str, origin: str, with_lines: bool) -> Iterator[Docume
 def _likely_cause(text: str) -> str:
     """Names what an editor does not show, or what came with a paste."""
     causes = {
-        r"^ *\t+\S": "It is indented with a tab; use spaces.",
-        "[:-]\xa0|^ *\xa0": "It holds a no-break space; use a plain one.",
-        r"^```": "It holds a Markdown fence; remove that.",
+        r"^ *\t+\S": "The file is indented with a tab; use spaces.",
+        "[:-]\xa0|^ *\xa0": "The file holds a no-break space; use a plain one.",
+        r"^```": "The file holds a Markdown fence; remove that.",
     }
     return "".join(f" {cause}" for sign, cause in causes.items() if re.search(sign, text, re.M))
 
@@ -247,7 +247,7 @@ class _Builder:
         value = yaml_scalars.resolve(event.value)
         kinds = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
         if tag and type(value) not in kinds[tag]:
-            raise self._error(event, f"the value is no !!{tag}")
+            raise self._error(event, f"the value is not a valid !!{tag}")
         return value
 
     def _list(self, path: FieldPath) -> list[Any]:

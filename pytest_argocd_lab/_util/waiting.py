@@ -57,7 +57,9 @@ def eventually(fn: Callable[[], T | None], timeout: float = DEFAULT_TIMEOUT) -> 
         result, seen = _look(fn)
         if result:
             return result
-    raise AssertionError(f"Not so within {timeout:g} s.\nwanted: {_wanted(fn)}\nlast seen: {seen}")
+    raise AssertionError(
+        f"The condition was not met within {timeout:g} s.\nwanted: {_wanted(fn)}\nlast seen: {seen}"
+    )
 
 
 def consistently(fn: Callable[[], object], seconds: float = DEFAULT_TIMEOUT) -> None:
@@ -67,8 +69,8 @@ def consistently(fn: Callable[[], object], seconds: float = DEFAULT_TIMEOUT) -> 
         result, seen = _look(fn)
         if not result:
             raise AssertionError(
-                f"No longer so after {spent:.1f} s of {seconds:g} s.\n"
-                f"wanted: {_wanted(fn)}\nlast seen: {seen}"
+                f"The condition stopped holding after {spent:.1f} s of {seconds:g} s.\nwanted: "
+                f"{_wanted(fn)}\nlast seen: {seen}"
             )
 
 

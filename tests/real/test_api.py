@@ -54,7 +54,7 @@ def test_a_push_mirrors_deletions_and_keeps_text_as_text(lab):
         (lambda lab: lab.repo.commit({"absent": None}), "no such path"),
         (lambda lab: lab.repo.commit({"a": 3}), "Give text, a dict or None"),
         (lambda lab: lab.repo.tag("v1"), "Push a commit first"),
-        (lambda lab: lab.new_repo("../x"), "cannot name a repo"),
+        (lambda lab: lab.new_repo("../x"), "not a valid name for a repo"),
         (lambda lab: lab.app(".", sync_options="Prune=true"), "takes a list"),
         (
             lambda lab: lab.apply_app(obj("argoproj.io/v1alpha1", "ApplicationSet", "x")),
@@ -190,7 +190,7 @@ def test_a_path_is_no_namespace_and_its_folder_stays(lab, tmp_path, way):
         "apply_app": lambda: lab.apply_app(application("a", **destination)),
         "update": lambda: lab.app(".").update(destination),
     }
-    with pytest.raises(LabError, match="cannot name a namespace"):
+    with pytest.raises(LabError, match="not a valid name for a namespace"):
         calls[way]()
     lab._workspace.ledger.destinations.append(str(tmp_path))  # as the first release stored it
     lab._workspace.close()

@@ -152,7 +152,7 @@ def test_a_typo_in_a_generator_is_found_or_else_the_output_says_what_was_left_ou
     ]
     repository(user, {"one/a.yaml": text(config_map()), "apps.yaml": text(*sets)})
     answer, found = check(user, expect=None)
-    if "cannot be had" not in str(answer["notices"]):
+    if "so the lab does not check" not in str(answer["notices"]):
         assert "no field spec.generators[0].git.directories[0].exlude" in str(found["fleet"])
 
     (tmp_path / "cache").mkdir()
@@ -164,5 +164,5 @@ def test_a_typo_in_a_generator_is_found_or_else_the_output_says_what_was_left_ou
     user.write({"number.yaml": text(application("number", "one", {"targetRevision": 1.5}))})
     offline = {"ARGOCD_LAB_OFFLINE": "1", "ARGOCD_LAB_MANIFESTS": None}
     answer, found = check(user, ARGOCD_LAB_CACHE=str(tmp_path / "cache"), **offline)
-    assert "does not check Applications, sets and projects for unknown" in str(answer["notices"])
+    assert "does not check Applications, ApplicationSets and AppProjects" in str(answer["notices"])
     assert [name for name, each in found.items() if not each["ok"]] == ["number"]

@@ -89,7 +89,7 @@ def test_a_default_that_fails_its_canary_is_replaced_and_a_named_one_is_not(user
     for is_first in (True, False):
         output = user.pytest(ARGOCD_LAB_VERSION=None).output
         summary = output.partition("= argocd-lab =")[2]
-        assert f"failed its first run here, so the lab took v{RELEASED}" in summary
+        assert f"failed its first run here, so the lab uses v{RELEASED}" in summary
         assert "this build is broken" in summary
         assert ("trying Argo CD 3.5.2" in output) == is_first
 

@@ -230,8 +230,8 @@ def test_a_set_that_calls_out_is_not_judged_and_an_empty_one_is_said(sets):
 def test_what_was_left_out_is_said_with_its_reason(results):
     left_out = {each["file"]: (each["ok"], each["reason"]) for each in results["skipped"]}
     assert left_out == {
-        "prod/path.yaml": (True, "It is a patch of prod/kustomization.yaml."),
-        "skeleton/a.yaml": (True, "It is a template: it holds ${NAME}."),
+        "prod/path.yaml": (True, "This file is a patch of prod/kustomization.yaml."),
+        "skeleton/a.yaml": (True, "This file is a template: it holds ${NAME}."),
     }
 
 

@@ -109,7 +109,7 @@ def test_remote_sources_are_read_with_a_login_only_on_request_and_again_offline(
     assert f"https://{public.host}/other.git cannot be reached, so the lab used its cached" in str(
         answer["notices"]
     )
-    assert "that of an earlier run" in str(offline["range"]["not_judged"])
+    assert "cached by an earlier run" in str(offline["range"]["not_judged"])
     stored = [user.project / "page.html", *(served.parent / "cache/charts").rglob("*")]
     assert not [
         path

@@ -168,10 +168,10 @@ def test_two_runs_share_an_empty_cache_and_a_fallback_is_announced(user, tmp_pat
         seed.write_bytes(seed.read_bytes()[:-100])
     unnamed = {"ARGOCD_LAB_VERSION": None, "ARGOCD_LAB_OFFLINE": "1"}
     summary = user.pytest(**unnamed).stdout.partition("= argocd-lab =")[2]
-    assert "v3.5.2, is not available, so the lab took v3.4.3" in summary
+    assert "v3.5.2, is not available, so the lab uses v3.4.3" in summary
     choice = {"for": "3.5.2", "took": "3.4.3", "at": (user.project / "test_a.py").stat().st_mtime}
     (tmp_path / "cache/default-version.json").write_text(json.dumps(choice))
-    assert "so the lab took v3.4.3" in user.pytest("--collect-only", **unnamed).stdout
+    assert "so the lab uses v3.4.3" in user.pytest("--collect-only", **unnamed).stdout
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_a_branch_is_read_as_the_remote_has_it(author):
     author.git("reset", "--hard", stale)
     found = apps(author, "check", expect=1)
     assert (found["shop"]["ok"], found["pinned"]["ok"]) == (True, False)
-    assert "The lab took origin/prod" in str(found["pinned"]["notes"])
+    assert "The lab used origin/prod" in str(found["pinned"]["notes"])
 
 
 def test_the_base_is_where_the_branch_left_the_remotes_main(author):

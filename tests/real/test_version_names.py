@@ -101,7 +101,7 @@ def test_a_full_version_asks_nobody(upstream, listed):
 def test_a_release_that_cannot_be_had_is_passed_over_and_named(upstream, listed):
     upstream.unavailable = ["3.6.2"]
     versions, [notice] = listed("latest")
-    assert (versions, "3.6.2 is out, and cannot be had" in notice) == (["3.5.4"], True)
+    assert (versions, "3.6.2 is released, but cannot be downloaded" in notice) == (["3.5.4"], True)
 
 
 def test_a_short_rate_limit_is_waited_out_and_a_long_one_is_named(upstream, listed):
@@ -126,4 +126,4 @@ def test_a_mirror_is_asked_for_its_folders_in_place_of_github(listed, monkeypatc
 
 def test_a_line_with_no_release_is_refused(upstream, capsys):
     assert cli.main(["matrix", "3.9"]) == 2
-    assert "No release of Argo CD 3.9 can be had" in capsys.readouterr().err
+    assert "No release of Argo CD 3.9 is available" in capsys.readouterr().err

@@ -111,7 +111,7 @@ def test_a_time_out_shows_what_was_seen(lab):
     app = app_of(lab, deployment(pod={"readinessGates": [{"conditionType": "never.test/open"}]}))
     eventually(lambda: app.status.get("health", {}).get("status") == "Progressing")
     message = failure_of(app.wait_synced, timeout=2)
-    assert "not so after 2 s" in message
+    assert "did not happen within 2 s" in message
     assert "Progressing" in message
 
 

@@ -20,7 +20,7 @@ from pytest_argocd_lab._state.folder import LabFolder
     [
         ("assume_crds = []", "no key assume_crds. Did you mean assume-crds?"),
         ('paths = "apps"', "paths must be a list of texts"),
-        ('paths = ["../other"]', "is no path in the repo"),
+        ('paths = ["../other"]', "is not a path in the repo"),
         ("kubernetes-version = 1.30", "must be text in quotes"),
         ('[[clusters]]\nname = "a"\nlables = {}', "Did you mean labels?"),
         ('[[clusters]]\nname = "a"\nexclude = []', "Move it above the first table"),

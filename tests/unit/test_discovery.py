@@ -43,7 +43,7 @@ def test_an_application_is_found_however_it_is_written(tmp_path, content, name):
         (APP.replace("kind:", "Kind:"), "Write kind, not Kind"),
         (APP.replace("kind: Application", "kind: Aplication"), "Did you mean Application?"),
         (APP.partition("\n")[2], "lacks its apiVersion"),
-        (json.dumps([application("shop")]), "no bare list"),
+        (json.dumps([application("shop")]), "does not read a bare list"),
         (f"{APP} broken: [", "is not valid YAML"),
         (f'{APP} summary: "{{{{ $labels.instance }}}}"', "is not valid YAML"),
         (APP.replace("  name", "\tname"), "indented with a tab"),

@@ -85,7 +85,7 @@ def test_a_parameter_that_decides_nothing_is_listed_as_not_applied():
     data = {"controller.diff.server.side": "true", "reposerver.listen.address": "0.0.0.0"}
     settings = merged([reading(Basis.CONFIG_MAP, "argocd-cmd-params-cm", **data)])
     assert settings.params == {"controller.diff.server.side": "true"}
-    assert settings.notices()[-1].endswith("depends on it: reposerver.listen.address")
+    assert settings.notices()[-1].endswith("depends on them: reposerver.listen.address")
     assert "did not apply controller.diff.server.side" in settings.notices(has_manifest=False)[-1]
 
 
@@ -97,5 +97,5 @@ def test_the_repos_own_argocd_cm_cannot_turn_on_a_program():
         "kustomize.buildOptions": "--enable-helm",
         "kustomize.path.a": "kustomize",
     }
-    assert "took only `--enable-helm`" in settings.notices()[1]
+    assert "used only `--enable-helm`" in settings.notices()[1]
     assert merged([reading(Basis.FLAG, **data)]).argocd_cm["kustomize.buildOptions"] == options

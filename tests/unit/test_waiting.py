@@ -22,7 +22,7 @@ def test_a_failed_wait_shows_what_was_wanted_and_last_seen():
     with pytest.raises(AssertionError, match=r"(?s)wanted: .*lambda: \[\].*last seen: \[\]"):
         eventually(lambda: [], timeout=0)
     counter = itertools.count()
-    with pytest.raises(AssertionError, match="No longer so"):
+    with pytest.raises(AssertionError, match="stopped holding"):
         consistently(lambda: next(counter) < 2, seconds=500)
 
 

@@ -77,7 +77,7 @@ def _kind_for(settings: Settings, progress: Progress) -> str:
 
 def _require_docker() -> None:
     engine = os.environ.get("KIND_EXPERIMENTAL_PROVIDER") or "docker"
-    fix = "Install and start it, or on Linux use --lab-backend embedded, which needs none."
+    fix = "Install and start Docker, or on Linux use --lab-backend embedded, which needs none."
     if not shutil.which(engine):
         raise LabError(f"The kind backend needs Docker, and `{engine}` is not on PATH. {fix}")
     answer = run([engine, "ps", "--quiet"], check=False, timeout=60)

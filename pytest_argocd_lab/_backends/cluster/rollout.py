@@ -95,7 +95,7 @@ def rollout_of(workload: Object, pods: list[Object], events: list[Object]) -> Ro
 
 def _detail(kube: Kube, namespace: str, failure: PodFailure) -> str:
     if failure.is_about_the_image:
-        advice = "Check its way to the registry."
+        advice = "Check that the cluster can reach the registry."
         return f"the cluster cannot pull {failure.image}. {advice}\n{failure.message}"
     try:
         log = kube.logs(failure.pod or "-", namespace, failure.container or "")

@@ -13,9 +13,9 @@ from ..._tools.cache import Tool
 from ..._util.progress import Progress
 
 _NO_MANIFEST = (
-    "the manifest of Argo CD {version} cannot be had, so the lab does not check Applications, sets "
-    "and projects for unknown, missing or mistyped fields. Run `argocd-lab fetch` online, or set "
-    "ARGOCD_LAB_MANIFESTS"
+    "the manifest of Argo CD {version} is not available, so the lab does not check Applications, "
+    "ApplicationSets and AppProjects for unknown, missing or mistyped fields. Run `argocd-lab "
+    "fetch` online, or set ARGOCD_LAB_MANIFESTS"
 )
 
 
