@@ -35,6 +35,7 @@ class Handle:
         self.first_version: str = created["metadata"]["resourceVersion"]
         self.history = self.connection.app_watch.history(self.app_namespace, self.name)
         self._last_change = ("", 0.0)
+        self._was_asked_to_refresh = is_refreshing(created)
 
     @property
     def cli_name(self) -> str:
@@ -77,15 +78,21 @@ class Handle:
             self.argocd_kube.patch(APPLICATION, self.name, self.app_namespace, reminder)
 
     def ask_for_refresh(self, hard: bool = False) -> None:
+        self._was_asked_to_refresh = True
         self.patch({"metadata": {"annotations": {REFRESH: "hard" if hard else "normal"}}})
 
-    def refresh(self, hard: bool = False, timeout: float = DEFAULT_TIMEOUT) -> Object:
+    def refresh(
+        self, hard: bool = False, timeout: float = DEFAULT_TIMEOUT, asks_alone: bool = False
+    ) -> Object:
         """Return the Application once Argo CD has compared it anew.
 
-        A comparison that began before the request can end by taking the request away. Those of
-        one app run in turn, so the one that answers a second request is a new one.
+        A comparison that answers an earlier request can end by taking this one away. Those of
+        one app run in turn, so the one that answers a second request is a new one. If this handle
+        `asks_alone`, it knows whether there was an earlier request.
         """
         __tracebackhide__ = True
+        if hard and asks_alone and not self._was_asked_to_refresh:
+            return self._await_comparison(hard, timeout)
         app = self._await_comparison(False, timeout)
         if hard or not CurrentCommits(self.refs, app).is_compared(app):
             return self._await_comparison(hard, timeout)

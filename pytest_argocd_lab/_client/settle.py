@@ -88,17 +88,23 @@ class Wait:
         self._suspected: tuple[Failed, float] | None = None
         self._has_asked_to_confirm = False
         self._outcome: Outcome = _STALE
-        self._is_at_its_goal = False
+        self._answer: Outcome = _STALE  # of the last poll
+        self._is_at_its_goal, self._polled_at = False, -math.inf
         if not is_fresh:
             self._ask_for_refresh()
 
     def poll(self, pace: int = 1) -> Outcome:
         """`pace` is the seconds between its own requests. They must not crowd out the work."""
         assert self.handle.history.latest
-        if self.app is self.handle.history.latest and self._is_at_its_goal:
-            return self._outcome
-        self.app = app = self.handle.history.latest
-        self._pace, self._is_at_its_goal = pace, False
+        now = time.monotonic()
+        # Among hundreds, an app that has not changed is judged again only now and then.
+        can_wait = self._is_at_its_goal or now - self._polled_at < (pace - 1) / 10
+        if not (self.app is self.handle.history.latest and can_wait):
+            self._polled_at, self._answer = now, self._judge(self.handle.history.latest, pace)
+        return self._answer
+
+    def _judge(self, app: Object, pace: int) -> Outcome:
+        self.app, self._pace, self._is_at_its_goal = app, pace, False
         self.handle.remind(app, pace)
         if application.is_refreshing(app):
             return Pending(_reasons([self._outcome])[0] or "")

@@ -60,6 +60,8 @@ def matrix(arguments: Namespace) -> int:
         runs.append(results)
     if arguments.lab_report:
         page.write(runs, arguments.lab_report)
+    for path in filter(None, [arguments.out, arguments.lab_report]):
+        print(f"argocd-lab: wrote {path}", file=sys.stderr)
     if arguments.json:
         print_json({"format": results_file.RESULTS_FORMAT, "runs": runs})
     else:

@@ -71,7 +71,7 @@ def observe_all(
             masker = masker_for(lab.workspace, manifest, also=logins, served=served)
             return Observation(rendered, tuple(statements), masker)
         # A hard refresh shows a render that changes from run to run.
-        app = own.handle.refresh(hard=not rendered.is_deterministic, timeout=180)
+        app = own.handle.refresh(not rendered.is_deterministic, timeout=180, asks_alone=True)
         lab.connection.folder.refuse_full_disk(*(e["message"] for e in application.errors(app)))
         also = [*logins, *(rendered.manifests or ())]
         masker = masker_for(lab.workspace, app, also=also, served=served)
@@ -168,7 +168,7 @@ def _with_assumed_crds(
                 statement.resource, f"{reason}. Nothing else of the app was synced.", is_whole=True
             )
         elif isinstance(statement, Finding) and _may_have_another_scope(statement, stand_in):
-            reason = "whether its project permits it: the lab took its kind for a namespaced one"
+            reason = "whether its project permits it: the lab assumed that its kind is namespaced"
             yield NotJudged(statement.resource, f"{reason}. Pass its CRD with --apply FILE.", True)
         else:
             yield statement

@@ -145,6 +145,7 @@ def test_a_sync_of_over_60_steps_keeps_its_failed_hook(checked, visit):
     expect(card).to_contain_text("and 12 more steps")
 
 
+@pytest.mark.nightly
 def test_a_fault_that_an_applied_file_brings_is_new_and_an_unreadable_file_is_not(user):
     namespace = obj("v1", "Namespace", "shop")
     files = {"apps/a.yaml": text(pruning_app("shop")), "shop/a.yaml": text(deployment())}

@@ -121,6 +121,7 @@ def test_pytest_and_the_matrix_run_a_projects_module_and_page(author):
     assert "Does Argo CD sync a new app" in (author.project.parent / "page.html").read_text()
 
 
+@pytest.mark.nightly
 def test_mutate_changes_a_projects_content_and_its_pages_files(author):
     assert author.cli("lessons", "--mutate", expect=1).stdout.splitlines()[:3] == [
         "content/a.yaml:6: mode: blue -> bluex: noticed by test_the_mode_is_blue",

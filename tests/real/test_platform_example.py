@@ -66,6 +66,7 @@ def test_a_chart_bump_shows_its_replica_count_first_and_its_labels_once(team):
     assert "20 resources in" in done.stdout
 
 
+@pytest.mark.nightly
 def test_the_snapshot_fails_what_only_production_would_refuse(team):
     replace(team, "tenants/shop/prod.yaml", "registry.example.com", "other.example.com")
     replace(team, "tenants/shop/staging.yaml", "registry.example.com", "other.example.com")

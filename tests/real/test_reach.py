@@ -129,6 +129,7 @@ def test_check_finds_what_a_change_does_to_an_app_whose_files_are_the_same(user)
     assert "is part of applications" in json.dumps([apps["plain"], apps["deep"]])
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize("seed", SEEDS)
 def test_diff_after_random_edits_says_what_it_says_with_all(user, seed):
     chance = random.Random(seed)
