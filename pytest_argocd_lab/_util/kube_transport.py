@@ -105,7 +105,7 @@ class EmbeddedCluster:
         answer = self._pool.urlopen(
             request.method,
             f"{request.path}?{urlencode(request.query)}" if request.query else request.path,
-            json.dumps(body).encode() if isinstance(body, dict) else body,
+            body if isinstance(body, bytes | None) else json.dumps(body).encode(),
             {**self._headers, "Content-Type": request.content_type, **request.headers},
             timeout=request.timeout,
             preload_content=False,
