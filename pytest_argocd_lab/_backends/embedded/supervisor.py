@@ -19,9 +19,10 @@ from ..._util.processes import Arguments, spawn
 from ..._util.waiting import attempts
 
 LOOPBACK = "127.0.0.1"
-# A Go program's heap may grow to five times what it uses. Helm and Kustomize inherit this. With
-# less, or with a soft limit, collecting garbage takes up to half of a lab's time.
-_GOGC = "400"
+# By how many percent a Go program's heap may grow before it collects garbage. Helm and Kustomize
+# inherit this. A check is short of CPU, while tests mostly wait. A soft memory limit would make
+# collecting take up to half of the time of a lab with large CRDs.
+_GOGC_FOR_CHECK, _GOGC_FOR_TESTS = "400", "200"
 
 
 class Supervisor:
@@ -41,7 +42,8 @@ class Supervisor:
     ) -> None:
         work = self.folder.work
         env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp")}
-        env |= {"GOGC": _GOGC, **variables}
+        env["GOGC"] = _GOGC_FOR_CHECK if self.folder.settings().for_check else _GOGC_FOR_TESTS
+        env |= variables
         try:
             child = spawn(args, self.log(name), env=env, cwd=work, stdin=stdin)
         except OSError as error:
