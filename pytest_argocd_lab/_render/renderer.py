@@ -1,6 +1,5 @@
 """Rendering Applications through argocd-server and the repo-server. It needs no controller."""
 
-import os
 import re
 import threading
 from collections.abc import Callable, Sequence
@@ -16,7 +15,7 @@ from .._util.kube import ApiError
 
 T = TypeVar("T")
 R = TypeVar("R")
-_AT_ONCE = min(max(4, os.cpu_count() or 1), 8)
+_AT_ONCE = 8  # a render often waits, so fewer leave even two cores idle
 
 
 class MalformedSpec(ApiError):
