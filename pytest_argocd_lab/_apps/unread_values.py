@@ -115,8 +115,9 @@ def _about(unread: _Suspect, chart: Chart, field: FieldPath) -> Statement:
     anchor = rf"^\s*\W?{re.escape(str(key[-1]))}\W?:(.*\n[ \t])*?(.*[:-])?\s+&\w"
     if not close and (given.has_other_readers or re.search(anchor, given.text, re.MULTILINE)):
         return Note(None, message, location)
+    meant = get_close_matches(str(key[-1]), unread.siblings, 1, 0.6)
     fix = (
-        Fix.DID_YOU_MEAN.format(helm_keys.spell((*key[:-1], close[0]))) if close else Fix.VALUE_NAME
+        Fix.DID_YOU_MEAN.format(helm_keys.spell((*key[:-1], meant[0]))) if meant else Fix.VALUE_NAME
     )
     return Finding(
         Stage.OVERRIDE, None, message, fix, (*field, "helm", "valuesObject", *key), location
