@@ -20,9 +20,9 @@ from ..._util.waiting import attempts
 
 LOOPBACK = "127.0.0.1"
 # By how many percent a Go program's heap may grow before it collects garbage. Helm and Kustomize
-# inherit this. A check is short of CPU, while tests mostly wait. A soft memory limit would make
+# inherit this. A higher value costs memory and saves no time. A soft memory limit would make
 # collecting take up to half of the time of a lab with large CRDs.
-_GOGC_FOR_CHECK, _GOGC_FOR_TESTS = "400", "200"
+_GOGC = "200"
 
 
 class Supervisor:
@@ -42,8 +42,7 @@ class Supervisor:
     ) -> None:
         work = self.folder.work
         env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp")}
-        env["GOGC"] = _GOGC_FOR_CHECK if self.folder.settings().for_check else _GOGC_FOR_TESTS
-        env |= variables
+        env |= {"GOGC": _GOGC, **variables}
         try:
             child = spawn(args, self.log(name), env=env, cwd=work, stdin=stdin)
         except OSError as error:
