@@ -18,7 +18,7 @@ from . import idle, keeper_requests, kept, lifetime, locations, removal
 from .folder import LabFolder
 
 IDLE_SECONDS = 30 * 60
-_MOST = 2  # each takes about a gigabyte
+_MOST = 2  # each takes a gigabyte or more
 # What the lab's programs get of the environment.
 _VARIABLES = "path http_proxy https_proxy no_proxy ssl_cert_file ssl_cert_dir".split()
 _started_here: list[LabFolder] = []
