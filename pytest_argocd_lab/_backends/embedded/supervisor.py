@@ -20,7 +20,7 @@ from ..._util.waiting import attempts
 
 LOOPBACK = "127.0.0.1"
 # By how many percent a Go program's heap may grow before it collects garbage. Helm and Kustomize
-# inherit this. A higher value costs memory and saves no time. A soft memory limit would make
+# inherit this. A higher value costs memory and saves little time. A soft memory limit would make
 # collecting take up to half of the time of a lab with large CRDs.
 _GOGC = "200"
 
@@ -41,8 +41,8 @@ class Supervisor:
         self, name: str, args: Arguments, stdin: int = subprocess.DEVNULL, /, **variables: str
     ) -> None:
         work = self.folder.work
-        env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp")}
-        env |= {"GOGC": _GOGC, **variables}
+        env = {"PATH": os.defpath, "HOME": str(work), "TMPDIR": str(work / "tmp"), "GOGC": _GOGC}
+        env |= variables
         try:
             child = spawn(args, self.log(name), env=env, cwd=work, stdin=stdin)
         except OSError as error:
