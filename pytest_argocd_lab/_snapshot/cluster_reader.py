@@ -41,13 +41,8 @@ class ClusterReader:
         version = self._kube.call("GET", "/version")["gitVersion"]
         crds = {defined_kind(crd): reduction.reduced_crd(crd) for crd in self._list(CRD)}
         crds = {kind: crds[kind] for kind in sorted(crds) if kind not in _OWN_KINDS}
-        objects = [
-            reduction.reduced(obj)
-            for kind in reduction.KINDS
-            if kind != PROJECT
-            for obj in self._list(kind)
-            if reduction.is_worth_keeping(obj)
-        ]
+        listed = [obj for kind in reduction.KINDS if kind != PROJECT for obj in self._list(kind)]
+        objects = list(map(reduction.reduced, reduction.worth_keeping(listed)))
         home = argocd_namespace or self._home_of_argo_cd(objects)
         objects += map(reduction.reduced, self._list(PROJECT, home)) if home else ()
         by_key = {ResourceKey.of(obj): obj for obj in (*objects, *self._parameters(objects))}

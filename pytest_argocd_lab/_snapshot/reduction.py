@@ -46,11 +46,18 @@ _A_TOKEN = re.compile(r"(?=[^\W_]*[A-Z])(?=[^\W_]*[a-z])(?=[^\W_]*\d)[^\W_]{20,}
 _HOLD_SCHEMAS = ("items", "additionalProperties", "not", "allOf", "anyOf", "oneOf")
 
 
-def is_worth_keeping(obj: Object) -> bool:
+def worth_keeping(objects: list[Object]) -> list[Object]:
     """Every cluster has the rest, or no app can use it."""
+    namespaces = (obj["metadata"] for obj in objects if obj["kind"] == "Namespace")
+    terminating = {own["name"] for own in namespaces if "deletionTimestamp" in own}
+    return [obj for obj in objects if _is_worth_keeping(obj, terminating)]
+
+
+def _is_worth_keeping(obj: Object, terminating_namespaces: set[str]) -> bool:
     label = application.label(obj)
     return not (
         "deletionTimestamp" in obj["metadata"]
+        or obj["metadata"].get("namespace") in terminating_namespaces
         or label in ("ServiceAccount/default", "ConfigMap/kube-root-ca.crt")
         or label.startswith("PriorityClass/system-")
         or obj.get("type") in _OF_NO_USE

@@ -30,7 +30,11 @@ def test_no_secret_and_no_credential_is_in_a_snapshot(lab, user):
     lab.apply(user.project / "all.yaml")
     lab.kubectl("apply", "-f", user.project / "all.yaml")  # it copies each into an annotation
     config = kubeconfig(lab) | {"home": lab.argocd_namespace}
+    going = lab.namespace()
+    lab.kubectl("create", "configmap", "about-to-go", "-n", going)
+    lab.kubectl("delete", "namespace", going, "--wait=false")
     _, written = take(user, config, "snapshot")
+    assert going not in written
 
     stored = json.loads(lab.kubectl("get", "secrets", "-A", "-o", "json").stdout)["items"]
     public = {"far", "https://far.example.invalid"}
