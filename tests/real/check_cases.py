@@ -1,11 +1,14 @@
 """A repo with one app for each thing that `check` must find, pass or leave unjudged."""
 
 from samples import (
+    ABOUT_ITS_POD,
     HOOK,
+    IN_CLUSTER,
     URL,
     application,
     autoscaler,
     chart_showing,
+    claim,
     config_map,
     crd,
     deployment,
@@ -25,16 +28,6 @@ def helm(name, **options):
     return application(name, "chart", {"helm": options})
 
 
-CLAIM = obj(
-    "v1",
-    "PersistentVolumeClaim",
-    "data",
-    spec={
-        "accessModes": ["ReadWriteOnce"],
-        "storageClassName": "gp3",
-        "resources": {"requests": {"storage": "1Gi"}},
-    },
-)
 BALANCER = obj("v1", "Service", "front", spec={"type": "LoadBalancer", "ports": [{"port": 80}]})
 INGRESS = obj(
     "networking.k8s.io/v1",
@@ -49,7 +42,6 @@ LOGIN = secret(PASSWORD="hunter2-abc") | {
 FROM_LOGIN = [{"secretRef": {"name": "login"}}]
 
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
-IN_CLUSTER = "https://kubernetes.default.svc"
 WEBHOOK = obj(
     "admissionregistration.k8s.io/v1",
     "ValidatingWebhookConfiguration",
@@ -72,16 +64,6 @@ WEBHOOK = obj(
         }
     ],
 )
-ABOUT_ITS_POD = {
-    "resources": {"limits": {"memory": "64Mi"}},
-    "env": [
-        {
-            "name": "M",
-            "valueFrom": {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}},
-        },
-        {"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
-    ],
-}
 AWAITS_A_DATABASE = {
     "name": "wait",
     "image": "busybox:1.36",
@@ -122,7 +104,7 @@ PLAIN = {
     "cloud": [
         BALANCER,
         INGRESS,
-        CLAIM,
+        claim(storageClassName="gp3"),
         deployment(
             pod={"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}]}
         ),

@@ -16,6 +16,17 @@ def test_one(lab):
     app.wait_synced()
     assert app.get("ConfigMap", "a")
 """
+IN_CLUSTER = "https://kubernetes.default.svc"
+ABOUT_ITS_POD = {
+    "resources": {"limits": {"memory": "64Mi"}},
+    "env": [
+        {
+            "name": "M",
+            "valueFrom": {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}},
+        },
+        {"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+    ],
+}
 
 
 def obj(api_version, kind, name, annotations=None, **fields):

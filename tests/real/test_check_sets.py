@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from check_cases import IN_CLUSTER
 from samples import (
+    IN_CLUSTER,
     app_set,
     application,
     chart,

@@ -1,8 +1,7 @@
 """The rules of the simulated node."""
 
 import pytest
-from check_cases import CLAIM
-from samples import config_map, deployment, job, obj, secret, text
+from samples import claim, config_map, deployment, job, obj, secret, text
 
 from pytest_argocd_lab import consistently, eventually
 
@@ -178,6 +177,6 @@ def test_the_api_server_dials_no_address_of_the_simulated_cluster(lab, way):
 
 def test_a_claim_binds_so_that_its_pod_runs(lab):
     volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
-    app = app_of(lab, CLAIM, deployment(pod={"volumes": [volume]}))
+    app = app_of(lab, claim(storageClassName="gp3"), deployment(pod={"volumes": [volume]}))
     app.wait_synced()
     assert app.get("PersistentVolumeClaim", "data")["status"]["phase"] == "Bound"

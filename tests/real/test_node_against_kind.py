@@ -5,8 +5,7 @@ The test names no backend. Run on embedded and on kind, it compares the two thro
 
 import secrets
 
-from check_cases import ABOUT_ITS_POD
-from samples import claim, deployment, job, late_binding_class, mounting, text
+from samples import ABOUT_ITS_POD, claim, deployment, job, late_binding_class, mounting, text
 
 from pytest_argocd_lab import eventually
 

@@ -1,13 +1,12 @@
 """In a test, the user's AppProject permits and refuses what it does in production."""
 
 import pytest
-from samples import app_set, application, config_map, elements, project
+from samples import IN_CLUSTER, app_set, application, config_map, elements, project
 
 from pytest_argocd_lab import LabError
 
 PROD = "https://prod.example.invalid"
 ANY_NAMESPACE = {"namespace": "*"}
-IN_CLUSTER = "https://kubernetes.default.svc"
 
 
 @pytest.fixture
