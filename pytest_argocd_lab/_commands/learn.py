@@ -13,6 +13,9 @@ from .._output.terminal import printable
 from .._teach import lesson_files, page_blocks
 from .._teach.lesson_files import Lessons, lesson_of
 
+_LINK = re.compile(r"\[(?P<words>[^]]+)]\((?!http)(?P<file>[^)#]+\.(?:md|py))(?P<part>#[^)]*)?\)")
+_TYPING_ALONG = 'run `argocd-lab up` and then `eval "$(argocd-lab env)"`, in an empty folder'
+
 
 def learn(arguments: Namespace) -> int:
     project = lesson_files.of_the_project(Path.cwd())
@@ -30,8 +33,18 @@ def learn(arguments: Namespace) -> int:
         guess = "".join(f" Did you mean {one}?" for one in get_close_matches(name, known, 1))
         raise LabError(f"There is no lesson {name!r}.{guess} `argocd-lab learn` lists them.")
     text = printable(re.sub(r"\A(\s*<!-- *argocd-lab\s(?s:.*?)-->)+\s*", "", _text(known[name])))
+    if known[name] == built_in.get(name):
+        text = _LINK.sub(lambda link: _in_place_of(link, built_in), text)
     _show(text) if sys.stdout.isatty() else print(text, end="")
     return 0
+
+
+def _in_place_of(link: re.Match[str], lessons: dict[str, Path]) -> str:
+    """A terminal cannot follow a link to another page, so name the command that replaces it."""
+    if link["part"] == "#typing-along":
+        return _TYPING_ALONG
+    name = link["file"].removesuffix(".md")
+    return f"{link['words']} (`argocd-lab learn {name}`)" if name in lessons else link["words"]
 
 
 def _by_name(lessons: Lessons) -> dict[str, Path]:

@@ -109,6 +109,9 @@ def test_learn_shows_a_projects_own_lessons_before_the_built_in_ones(author):
     assert lines[5].startswith("precedence")
     assert author.cli("learn", "hello").stdout.startswith("# Does Argo CD")
     assert "- The mode is blue." in author.cli("learn", "modes").stdout
+    waves = author.cli("learn", "waves").stdout
+    assert ("`argocd-lab up`" in waves, "`argocd-lab learn hooks`" in waves) == (True, True)
+    assert "](../" not in waves
     assert "Did you mean waves?" in author.cli("learn", "wave", expect=2).stderr
 
 
