@@ -118,6 +118,14 @@ class Workspace:
         self.save()
         return name
 
+    def await_free_namespace_names(self) -> None:
+        """Waits until earlier tests' namespaces are gone, if this test could name them too."""
+        folder = self.connection.folder
+        query = {"labelSelector": folder.selector} if folder.is_borrowed() else {}
+        for item in self.kube.list("Namespace", fieldSelector="status.phase=Terminating", **query):
+            if not (folder.namespaces / item["metadata"]["name"]).exists():  # a random name
+                self._await_removal(item["metadata"]["name"])
+
     def create_application(self, app: Object, is_literal: bool, **query: str) -> Object:
         name, namespace = app["metadata"]["name"], self.connection.namespace
         if is_literal:
@@ -143,10 +151,7 @@ class Workspace:
         self.take_literal(lambda other: bool(other.app_sets))
         if self.kube.get(APPLICATION_SET, name, namespace):
             raise LabError(f"The ApplicationSet {name} exists already. Choose another name.")
-        for item in self.kube.list("Namespace", fieldSelector="status.phase=Terminating"):
-            if not (self.connection.folder.namespaces / item["metadata"]["name"]).exists():
-                # It is an earlier set's, which this one may name too.
-                self._await_removal(item["metadata"]["name"])
+        self.await_free_namespace_names()
         self.ledger.app_sets.append(name)
         self.save()
         self.update_app_set(app_set)
@@ -211,11 +216,7 @@ class Workspace:
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
     def label_namespaces(self) -> None:
-        """Marks the test's namespaces in a borrowed cluster, once Argo CD has created them."""
-        if self.connection.folder.is_borrowed():
-            labels = {"metadata": {"labels": self.connection.folder.labels}}
-            for name in self.ledger.namespaces:
-                self.kube.patch("Namespace", name, None, labels)
+        ledgers.label_namespaces(self.connection, self.ledger)
 
     def close(self, keep: bool = False) -> None:
         try:

@@ -107,6 +107,7 @@ def clear(lab: LabAccess, ledger: Ledger, with_repos: bool = True) -> None:
             kube.patch(kind, name, namespace, {"metadata": {"finalizers": None}})
         if kube.serves(kind):
             kube.delete(kind, name, namespace)
+    label_namespaces(lab, ledger)  # a later test may have to wait until they are gone
     for namespace in filter(names.is_namespace, ledger.namespaces):
         kube.delete("Namespace", namespace)
     if with_repos and (ledger.repos or ledger.serves_files):
@@ -122,6 +123,13 @@ def clear(lab: LabAccess, ledger: Ledger, with_repos: bool = True) -> None:
     folder.remove(folder.work / "tests" / ledger.token)
     folder.remove(folder.ledgers / f"{ledger.token}.json")
     folder.remove(ledger.lock(folder))
+
+
+def label_namespaces(lab: LabAccess, ledger: Ledger) -> None:
+    """Marks the test's namespaces in a borrowed cluster, once Argo CD has created them."""
+    if lab.folder.is_borrowed():
+        for name in filter(names.is_namespace, ledger.namespaces):
+            lab.kube.patch("Namespace", name, None, {"metadata": {"labels": lab.folder.labels}})
 
 
 def restore_settings(lab: LabAccess, ledger: Ledger) -> None:

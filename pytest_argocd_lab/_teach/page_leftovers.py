@@ -24,6 +24,7 @@ _CLUSTER_WIDE = (
 def noted(workspace: Workspace, repo_url: str) -> Iterator[None]:
     """Put into the test's ledger what appears meanwhile. No other test may run."""
     lab = workspace.connection
+    workspace.await_free_namespace_names()
     before = {obj["metadata"]["uid"] for _, obj in _objects(workspace)}
     settings = {name: _data(workspace, name) for name in _SETTINGS}
     try:

@@ -2,10 +2,11 @@
 
 import json
 import os
+from functools import partial
 
 import pytest
 import yaml
-from samples import ONE_TEST
+from samples import ONE_TEST, obj, text
 
 from pytest_argocd_lab import eventually
 from pytest_argocd_lab._backends.cluster.node_images import node_image
@@ -19,6 +20,17 @@ pytestmark = [
     pytest.mark.timeout(1200),
 ]
 LASTING = "namespaces,crds,clusterroles,clusterrolebindings,deployments,services,secrets,configmaps"
+PAGE = """<!-- argocd-lab lesson -->
+```console
+$ git clone --quiet "$ARGOCD_LAB_REPO" . && kubectl create cm NAME --dry-run=client -o yaml >a.yaml
+$ git add . && git commit --quiet -m "Add it" && git push --quiet
+$ argocd app create web --repo "$ARGOCD_LAB_REPO" --path . --dest-name in-cluster \\
+    --dest-namespace web --sync-option CreateNamespace=true
+$ argocd app sync web
+$ kubectl get configmaps -n web -o name --field-selector metadata.name!=kube-root-ca.crt
+configmap/NAME
+```
+"""
 
 
 def clusters(user):
@@ -83,6 +95,22 @@ def test_a_borrowed_cluster_is_left_as_it_was(shared_user, by_hand, way):
     naming = f"--lab-context=kind-{by_hand}" if way == "existing" else f"--cluster-name={by_hand}"
     assert "1 passed" in shared_user.pytest(f"--lab-backend={way}", naming).stdout
     assert inventory(shared_user, by_hand) == before
+
+
+def test_a_page_waits_for_the_last_ones_namespace_and_for_nobody_elses(shared_user, by_hand):
+    kubectl = partial(shared_user.run, "kubectl", f"--context=kind-{by_hand}")
+    stuck = obj("v1", "Namespace", "stuck")
+    stuck["metadata"]["finalizers"] = ["example.invalid/hold"]
+    pages = {f"{name}.md": PAGE.replace("NAME", name) for name in ("first", "second")}
+    shared_user.write({"stuck.yaml": text(stuck), **pages})
+    kubectl("create", "-f", "stuck.yaml")
+    kubectl("delete", "namespace", "stuck", "--wait=false")
+    try:
+        options = ["--lab-backend=existing", f"--lab-context=kind-{by_hand}"]
+        assert "2 passed" in shared_user.pytest(*options, *pages).stdout
+    finally:
+        kubectl("patch", "namespace", "stuck", "-p", '{"metadata": {"finalizers": null}}')
+        kubectl("wait", "--for=delete", "namespace/stuck")
 
 
 def test_an_image_that_will_not_pull_stops_the_run_with_one_message(shared_user, by_hand, tmp_path):
