@@ -15,7 +15,7 @@ from .._model.names import is_namespace
 from .._model.objects import APPLICATION, CRD, Object, manifest, qualified_kind
 from .._model.record import Leftovers, Part
 from .._model.settings import Settings
-from .._state import keeper_requests, launch, lifetime, locations, removal, warm
+from .._state import keeper_requests, launch, locations, removal, warm
 from .._util.masking import Masker, secrets_in
 from .._util.progress import Progress
 from . import cluster_secrets
@@ -97,8 +97,9 @@ class CommandLab:
             applied = [obj for obj in applied if qualified_kind(obj) == CRD]
         elif applied:
             self.create_namespaces(["argocd"])
+        workspace = self.workspace  # a lab that fails to start is no fault of these objects
         try:
-            self.workspace.apply_all(list(applied), adopt=True)
+            workspace.apply_all(list(applied), adopt=True)
         except LabError as error:
             cause = Masker(secrets_in(list(applied))).text(str(error))
             raise LabError(f"Cannot apply what --apply names: {cause}") from None
@@ -216,7 +217,8 @@ class CommandLab:
             return
         self._disconnect()
         removal.remove(self._folder)
-        self._settings, self._folder = settings, lifetime.start(settings, False, self.progress)
+        self._settings, self._folder = settings, locations.new_folder(is_kept=False)
+        self.begin()
 
     def _ask_keeper(self, verb: str, settings: Settings) -> None:
         assert self.workspace  # the lab has started

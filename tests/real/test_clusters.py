@@ -6,7 +6,18 @@ from functools import partial
 
 import pytest
 import yaml
-from samples import ONE_TEST, obj, text
+from samples import (
+    HOOK,
+    ONE_TEST,
+    application,
+    config_map,
+    job,
+    obj,
+    pruning_app,
+    repository,
+    results,
+    text,
+)
 
 from pytest_argocd_lab import eventually
 from pytest_argocd_lab._backends.cluster.node_images import node_image
@@ -135,6 +146,34 @@ def test_a_node_image_that_will_not_pull_is_named(user):
         "--lab-backend=kind", "--kind-image=registry.invalid/node:1", expect=2
     ).output
     assert "kind could not create the cluster from registry.invalid/node:1" in output
+    assert user.labs() == []
+
+
+def test_check_runs_real_pods_in_a_new_cluster_for_each_destination(user, image):
+    apps = text(pruning_app("near"), application("far"))
+    hook = text(job("echo real; exit 3", annotations=HOOK), config_map())
+    repository(user, {"apps.yaml": apps, "near/a.yaml": text(config_map()), "far/a.yaml": hook})
+    options = ["--lab-backend=kind", f"--kind-image={image}", "--run-workloads"]
+    found = results(user, "check", *options, expect=1)
+    assert found["near"]["ok"]
+    assert [(own["stage"], own["resource"][:4]) for own in found["far"]["findings"]] == [
+        ("hook", "Job/")
+    ]
+
+
+def test_check_stops_if_the_pods_cannot_reach_this_machine(user, image):
+    """A kubectl that sends the lab's probe to a closed port stands in for a firewall."""
+    script = """#!/bin/bash
+        case "$*" in */dev/tcp*) set -- "${@:1:$#-1}" 1;; esac
+        PATH=${PATH#*:} exec kubectl "$@"
+    """
+    user.write({"../bin/kubectl": script})
+    (kubectl := user.project.parent / "bin/kubectl").chmod(0o755)
+    user.env["PATH"] = f"{kubectl.parent}:{user.env['PATH']}"
+    repository(user, {"app.yaml": text(pruning_app("a")), "a/a.yaml": text(config_map())})
+    options = ["--lab-backend=kind", f"--kind-image={image}", "--run-workloads"]
+    said = user.cli("check", *options, expect=2).stderr
+    assert "argocd-lab: Argo CD's pods cannot connect to this machine" in said
     assert user.labs() == []
 
 

@@ -5,10 +5,13 @@ import socket
 
 from ..._gateway import certificates
 from ..._gateway.entrance import Address, Entrance
+from ..._model.errors import LabError
 from ..._model.objects import Object, manifest
 from ..._state.folder import LabFolder
 from ..._util.processes import run
+from ..._util.waiting import attempts
 from .. import argocd_settings
+from .cluster_access import kubectl_words
 from .upstream import set_variables
 
 _AUTHORITY = "argocd-lab-authority"
@@ -45,3 +48,26 @@ def with_gateway(objects: list[Object], folder: LabFolder, address: Address) -> 
     data = {"authority.crt": certificates.authority_certificate(folder.gateway).read_text()}
     namespace = repo_server["metadata"]["namespace"]
     return [*objects, manifest("v1", "ConfigMap", _AUTHORITY, namespace, data=data)]
+
+
+def require_a_route(folder: LabFolder, kubectl: str, namespace: str) -> None:
+    """Without one every render times out, which would look like a fault of the repo."""
+    if not (address := Address.read(folder.gateway)):
+        return
+    connect = [
+        "timeout",
+        "5",
+        "bash",
+        "-c",
+        ': <>"/dev/tcp/$0/$1"',
+        address.host,
+        str(address.port),
+    ]
+    pod = ["-n", namespace, "deployment/argocd-repo-server", "-c", "argocd-repo-server"]
+    command = [*kubectl_words(folder, kubectl), "exec", *pod, "--", *connect]
+    if all(run(command, check=False).returncode for _ in attempts(10)):
+        raise LabError(
+            f"Argo CD's pods cannot connect to this machine at {address.host}:{address.port}, "
+            "where the lab serves your repo. Let your firewall accept connections from kind's "
+            "Docker network, or on Linux use --lab-backend embedded."
+        )

@@ -69,6 +69,7 @@ def set_up(folder: LabFolder, kube: Kube, kubectl: str, progress: Progress) -> R
     progress("waiting for the pods")
     needed = [obj for obj in daemon + objects if obj["kind"] in _WORKLOADS and not _is_spare(obj)]
     rollout.await_ready(kube, [*needed, controller])
+    gateway_access.require_a_route(folder, kubectl, namespace)
 
     cluster_access.write_argocd_kubeconfig(folder, namespace)
     running = _versions(folder, kubectl, controller)
