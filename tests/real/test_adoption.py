@@ -68,6 +68,7 @@ def author(user, root):
     return user
 
 
+@pytest.mark.nightly
 def test_the_action_keeps_one_comment_which_the_readme_shows(author, root, forge, tmp_path):
     steps = yaml.safe_load((root / "action.yml").read_text())["runs"]["steps"]
     (script,) = (step["run"] for step in steps if step.get("id") == "run")

@@ -73,6 +73,7 @@ def by_revision(shared_user):
 
 
 @pytest.mark.parametrize("name", ["tag", "branch", "remote", "sha", "range"])
+@pytest.mark.nightly
 def test_a_pinned_revision_is_served_as_the_repo_has_it(by_revision, name):
     assert (by_revision[name]["ok"], by_revision[name]["not_judged"]) == (True, [])
 

@@ -227,6 +227,7 @@ def ssh_server(user, tmp_path):
         listener.shutdown(socket.SHUT_RDWR)
 
 
+@pytest.mark.nightly
 def test_another_repo_is_read_over_ssh_with_a_key_only_on_request(user, served, ssh_server):
     port, known_hosts, key = ssh_server
     server = f"ssh://{getpass.getuser()}@127.0.0.1:{port}"

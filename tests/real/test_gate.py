@@ -160,6 +160,7 @@ def test_a_fault_that_an_applied_file_brings_is_new_and_an_unreadable_file_is_no
     assert (finding["existing"], "PodSecurity" in finding["message"]) == (False, True)
 
 
+@pytest.mark.nightly
 def test_a_form_is_left_out_by_what_init_proposes_and_a_deprecated_api_gets_a_note(user):
     status = obj("v1", "Endpoints", "db")
     files = {"apps/a.yaml": text(pruning_app("shop")), "shop/a.yaml": text(status)}

@@ -38,6 +38,7 @@ def author(user):
     return user
 
 
+@pytest.mark.nightly
 def test_a_sparse_checkout_has_the_apps_and_the_settings_that_it_leaves_out(author):
     other = {"other/app.yaml": text(application("other", "other/in")), "other/in/a.yaml": BROKEN}
     commit(

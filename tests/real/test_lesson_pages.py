@@ -115,6 +115,7 @@ def test_learn_shows_a_projects_own_lessons_before_the_built_in_ones(author):
     assert "Did you mean waves?" in author.cli("learn", "wave", expect=2).stderr
 
 
+@pytest.mark.nightly
 def test_pytest_and_the_matrix_run_a_projects_module_and_page(author):
     assert "1 passed, 1 deselected" in author.pytest("docs", "tests", "-m", "modes").stdout
     done = author.cli("matrix", "3.4.3", "--json", "--lab-report=../page.html", "--", "-n", "2")

@@ -111,6 +111,7 @@ def synced(apps):
     return {name for name, app in apps.items() if not app["unchanged"]}
 
 
+@pytest.mark.nightly
 def test_check_syncs_a_changed_app_with_those_that_it_needs_and_no_other(user):
     user.write({"things/a.yaml": FILES["things/a.yaml"].replace("blue", "red")})
     user.write({"reader/a.yaml": text(deployment(replicas=2, **READS_LOGIN))})

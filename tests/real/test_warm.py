@@ -83,6 +83,7 @@ def test_a_warm_lab_answers_as_a_cold_one_whatever_it_has_had(shared_user, shard
     assert "No lab is kept" in shared_user.cli("env", expect=2).stderr
 
 
+@pytest.mark.nightly
 def test_watch_runs_again_on_each_save_outlasts_a_fault_and_leaves_nothing(user):
     repository(user, {"app.yaml": text(application("a")), "a/a.yaml": text(config_map())})
     user.git("add", "--all")
