@@ -1,6 +1,7 @@
 """Small manifests for the tests of the plugin itself."""
 
 import json
+from pathlib import PurePosixPath
 
 from pytest_argocd_lab._util import yaml_writer
 
@@ -163,7 +164,7 @@ def app_of(lab, *objects, **options):
 
 
 def chart(folder, values, template):
-    name = folder.rpartition("/")[2]
+    name = PurePosixPath(folder).name or "chart"  # Helm 4 refuses the name "."
     return {
         f"{folder}/Chart.yaml": f"apiVersion: v2\nname: {name}\nversion: 0.1.0\n",
         f"{folder}/values.yaml": values,
