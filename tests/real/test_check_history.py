@@ -116,6 +116,7 @@ def test_a_shallow_clone_and_a_url_that_only_resembles_the_repo_are_not_judged(u
     assert "v1 is not in this clone" in said(found["old"], "not_judged")
 
 
+@pytest.mark.nightly
 def test_from_sees_deleted_and_renamed_apps_submodules_and_new_hashes(user):
     def app(name, path, **metadata):
         own = application(name, path, destination={**LOCAL, "namespace": path.partition("/")[0]})

@@ -161,6 +161,7 @@ def test_local_copies_and_plugins(user, served):
     assert user.processes() == []
 
 
+@pytest.mark.nightly
 def test_a_map_covers_dependencies_and_remote_bases_and_the_own_url_is_the_work_tree(user, served):
     def wrapper(name, url):
         files = chart(name, "", "")
