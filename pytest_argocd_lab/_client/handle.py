@@ -13,7 +13,7 @@ from .._model.application import (
     state_line,
 )
 from .._model.errors import LabError
-from .._model.objects import APPLICATION, Object, dig
+from .._model.objects import APPLICATION, Object, dig, is_terminating
 from .._model.pods import container_statuses, pod_selector
 from .._util.kube import ApiError
 from .._util.waiting import DEFAULT_TIMEOUT, attempts
@@ -215,4 +215,4 @@ class Handle:
 
 def _awaits_controller(app: Object) -> bool:
     is_to_start = bool(app.get("operation")) and phase(app) != "Running"
-    return is_to_start or is_refreshing(app) or "deletionTimestamp" in app["metadata"]
+    return is_to_start or is_refreshing(app) or is_terminating(app)

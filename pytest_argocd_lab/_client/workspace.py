@@ -20,6 +20,7 @@ from .._model.objects import (
     Object,
     defined_kind,
     dig,
+    is_terminating,
     labelled,
     qualified_kind,
 )
@@ -109,7 +110,7 @@ class Workspace:
             names.check_namespace(name)
             self.take_literal(lambda other: name in other.namespaces)
             found = self.kube.get("Namespace", name)
-            is_own = not found or "deletionTimestamp" in found["metadata"]
+            is_own = not found or is_terminating(found)
             if found and is_own:
                 self._await_removal(name)
         self.ledger.destinations.append(name)

@@ -6,7 +6,7 @@ from typing import Any
 from .._model import application
 from .._model.cluster_snapshot import CONVERTS, OWNER
 from .._model.config import Cluster
-from .._model.objects import CLAIM, PROJECT, Object, dig, qualified_kind
+from .._model.objects import CLAIM, PROJECT, Object, dig, is_terminating, qualified_kind
 from .._repo.known_clusters import cluster_of_secret
 from .._util.masking import MASK, Masker, secrets_in
 
@@ -48,15 +48,15 @@ _HOLD_SCHEMAS = ("items", "additionalProperties", "not", "allOf", "anyOf", "oneO
 
 def worth_keeping(objects: list[Object]) -> list[Object]:
     """Every cluster has the rest, or no app can use it."""
-    namespaces = (obj["metadata"] for obj in objects if obj["kind"] == "Namespace")
-    terminating = {own["name"] for own in namespaces if "deletionTimestamp" in own}
+    namespaces = (obj for obj in objects if obj["kind"] == "Namespace")
+    terminating = {obj["metadata"]["name"] for obj in namespaces if is_terminating(obj)}
     return [obj for obj in objects if _is_worth_keeping(obj, terminating)]
 
 
 def _is_worth_keeping(obj: Object, terminating_namespaces: set[str]) -> bool:
     label = application.label(obj)
     return not (
-        "deletionTimestamp" in obj["metadata"]
+        is_terminating(obj)
         or obj["metadata"].get("namespace") in terminating_namespaces
         or label in ("ServiceAccount/default", "ConfigMap/kube-root-ca.crt")
         or label.startswith("PriorityClass/system-")

@@ -145,7 +145,7 @@ def application(name, path=None, source=None, **spec):
 
 def pruning_app(name, path=None, source=None, namespace=None, options=(), metadata=None, **spec):
     """Return an Application for Argo CD's own cluster, which prunes by itself."""
-    destination = {"server": "https://kubernetes.default.svc", "namespace": namespace or name}
+    destination = {"server": IN_CLUSTER, "namespace": namespace or name}
     policy = {"automated": {"prune": True}, "syncOptions": ["CreateNamespace=true", *options]}
     app = application(
         name, path, source, **{"destination": destination, "syncPolicy": policy, **spec}
@@ -209,7 +209,7 @@ def results(user, *args, expect=None):
 
 def app_set(name, generators, app_name, path, go=True, own=None, **spec):
     """`own` adds to the set's spec, and the rest to that of its template."""
-    destination = {"server": "https://kubernetes.default.svc", "namespace": app_name}
+    destination = {"server": IN_CLUSTER, "namespace": app_name}
     template = {
         "metadata": {"name": app_name},
         "spec": application("-", path, **{"destination": destination, **spec})["spec"],
