@@ -60,7 +60,7 @@ def await_ready(
     meanwhile()
     shown = 0
     for spent in attempts(float("inf"), longest=0.03):
-        is_alive = folder.has_keeper() or (not folder.keeper_lock.exists() and spent < 30)
+        is_alive = folder.has_keeper() if folder.keeper_lock.exists() else spent < 30
         if folder.progress.exists():
             lines = folder.progress.read_text(encoding="utf-8").split("\n")[:-1]
             for line in lines[shown:]:

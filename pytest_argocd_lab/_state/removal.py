@@ -41,13 +41,12 @@ def remove(folder: LabFolder, logs_to: Path | None = None) -> None:
 
 def abandoned() -> list[LabFolder]:
     """Return the labs of runs that were killed with their keeper, and damaged kept labs."""
-    temporary = [
-        lab_folder for lab_folder in locations.folders(is_kept=False) if not lab_folder.has_keeper()
-    ]
-    damaged = [
-        lab_folder for lab_folder in locations.folders(is_kept=True) if _is_damaged(lab_folder)
-    ]
-    return [folder for folder in temporary + damaged if not _is_in_use(folder)]
+    # Use is asked first: it spares a lab that has no keeper yet, and may get one at any moment.
+    temporary, kept = (
+        [folder for folder in locations.folders(is_kept) if not _is_in_use(folder)]
+        for is_kept in (False, True)
+    )
+    return [*(own for own in temporary if not own.has_keeper()), *filter(_is_damaged, kept)]
 
 
 def sweep(progress: Progress) -> None:

@@ -1,0 +1,29 @@
+"""Which labs a new run takes for abandoned."""
+
+import tempfile
+
+from pytest_argocd_lab._state import locations, removal
+from pytest_argocd_lab._state.folder import LabFolder
+from pytest_argocd_lab._util import locks
+
+
+def test_a_lab_that_takes_its_lock_during_a_sweep_is_spared_until_it_drops_it(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    folder = locations.new_folder(is_kept=False)
+    folder.path.mkdir()
+    held = []
+
+    def has_no_keeper_until_just_after(_):
+        held.append(locks.create_held(folder.keeper_lock))
+        return False
+
+    with monkeypatch.context() as racing:
+        racing.setattr(LabFolder, "has_keeper", has_no_keeper_until_just_after)
+        assert removal.abandoned() == []
+
+    with locks.create_held(folder.keeper_lock):
+        assert removal.abandoned() == []
+    assert [each.path for each in removal.abandoned()] == [folder.path]
