@@ -18,6 +18,7 @@ def main(argv: list[str] | None = None) -> int:
     """Return the exit status. 0 and 1 are answers, and a command that has none gives 2."""
     if argv is None:  # the process is the command's own
         gc.set_threshold(100_000, 20, 100)  # manifests are many small objects, and no garbage
+        sys.setswitchinterval(0.0005)  # a busy thread must not hold up the gateway's answers
         atexit.register(gc.freeze)
     try:
         return _run(sys.argv[1:] if argv is None else argv)

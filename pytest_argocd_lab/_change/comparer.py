@@ -94,12 +94,18 @@ def below_a_change(old: Inventory, new: Inventory) -> set[AppKey]:
         spec = new_apps.get(key) or old_apps[key]
         set_key = replace(key, name=spec.set or "")
         return (
-            differ(_own(old_apps.get(key)), _own(new_apps.get(key)))
-            or differ(_own(old_sets.get(set_key)), _own(new_sets.get(set_key)))
+            _definitions_differ(old_apps.get(key), new_apps.get(key))
+            or _definitions_differ(old_sets.get(set_key), new_sets.get(set_key))
             or bool(spec.parent and is_below(spec.parent))
         )
 
     return set(filter(is_below, old_apps | new_apps))
+
+
+def _definitions_differ(old: AppSpec | None, new: AppSpec | None) -> bool:
+    if old and new and old.manifest is new.manifest:  # an unchanged file is parsed only once
+        return False
+    return differ(_as_resource(old), _as_resource(new))
 
 
 def compare_sides(before: Side, after: Side, lab: CommandLab, request: Request) -> Comparison:
@@ -161,7 +167,7 @@ class _Comparer:
         inline = self._secret_inputs.of("Application", key)
         for spec in filter(None, specs):
             self._pass_up(secrets, spec)
-        before, after = _own(specs[0]) | before, _own(specs[1]) | after
+        before, after = _as_resource(specs[0]) | before, _as_resource(specs[1]) | after
         resources: tuple[ResourceChange, ...] = ()
         if statements or differ(before, after):
             apps = [rendered.submitted or rendered.app.manifest for rendered in present]
@@ -184,7 +190,7 @@ class _Comparer:
             side.sets[key].spec if key in side.sets else None
             for side in (self._before, self._after)
         )
-        before, after = _own(old), _own(new)
+        before, after = _as_resource(old), _as_resource(new)
         below = self._secrets_below["ApplicationSet", key]
         inline = self._secret_inputs.of("ApplicationSet", key)
         known = secrets_in([*self._logins, *below, *before.values(), *after.values()])
@@ -313,7 +319,7 @@ class _Comparer:
         }
 
 
-def _own(spec: AppSpec | None) -> Resources:
+def _as_resource(spec: AppSpec | None) -> Resources:
     """Return the Application or the set itself, as one more of its resources."""
     if not spec:
         return {}

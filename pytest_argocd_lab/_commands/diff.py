@@ -14,8 +14,6 @@ from .outputs import present_comparison
 from .project import open_project
 from .watch import once_or_on_each_save
 
-_SLOW_IMPORTS = ("cryptography.x509", "redis")
-
 
 @dataclass(frozen=True, kw_only=True)
 class DiffOptions(GateOptions):
@@ -42,7 +40,7 @@ def _diff(options: DiffOptions) -> int:
         locations.temporary_folder() as temporary,
         ThreadPoolExecutor() as meanwhile,  # git is a process, so Python can work beside it
     ):
-        meanwhile.map(import_module, _SLOW_IMPORTS)
+        meanwhile.submit(import_module, "cryptography.x509")
         project = open_project("diff", options, temporary, options)
         repository, request = project.repository, project.request()
         base = repository.base(options.earlier, not options.no_merge_base)
@@ -53,5 +51,7 @@ def _diff(options: DiffOptions) -> int:
             earlier = project.earlier(checkout.result(), tree)
             project.refuse_without_apps(tree, earlier)
             request = without_what_is_declared(request, earlier)
+            meanwhile.submit(import_module, "redis")  # only the second render needs it
             result = compare(earlier, tree, lab, repository, request)
+            lab.discard(earlier.root)
     return present_comparison(options, repository, result)

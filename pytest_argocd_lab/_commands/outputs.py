@@ -29,7 +29,9 @@ def present_comparison(options: OutputOptions, repository: Repository, result: C
 def present(
     options: OutputOptions, repository: Repository, data: Object, text: str, review: Review
 ) -> None:
-    root, data = repository.root, {**data, "repo": describe_checkout(repository.root)}
+    root = repository.root
+    if options.json or options.lab_report:
+        data = {**data, "repo": describe_checkout(root)}
     if options.json:
         print_json(data)
     elif options.github:

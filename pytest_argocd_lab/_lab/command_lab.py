@@ -235,6 +235,12 @@ class CommandLab:
         self.renders, self.settings_errors = {}, {}
         self._ask_keeper("upgrade", self._with(versions))
 
+    def discard(self, checkout: Path) -> None:
+        """Leave a temporary checkout for a warm lab's keeper to delete, in the background."""
+        if self._turn:
+            with suppress(OSError):  # it is on another disk, and so the command deletes it
+                checkout.rename(self._folder.discarded)
+
     def end(self) -> None:
         self._was_reset.set()
         self._gateway.detach()

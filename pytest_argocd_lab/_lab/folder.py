@@ -48,6 +48,7 @@ class LabFolder:
         self.cluster = path / "cluster.json"  # what the lab made in or of a real cluster
         self.turn_lock = path / "turn.lock"  # held by the one command that uses a warm lab
         self.leftovers = path / "leftovers.json"  # what that command leaves for the keeper to clear
+        self.discarded = path / "discarded"  # that command's checkout, which the keeper deletes
         self.logs = path / "logs"
         self.known_secrets = path / "known-secrets"  # of each test, to mask the saved logs
         self.additions = path / "additions.json"  # the settings of the last restart of Argo CD

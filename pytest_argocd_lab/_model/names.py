@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 from urllib.parse import SplitResult
 
 from .errors import LabError
@@ -59,6 +60,7 @@ ALIASES_FOR_GIT = {
 }
 
 
+@lru_cache(maxsize=1024)  # every app has the same few
 def address(url: str) -> str:
     """Return one spelling for the HTTPS and the SSH form of a URL."""
     bare = re.sub(r"^([a-z+]+://)?([^/@]*@)?", "", url.strip().lower())

@@ -83,6 +83,10 @@ class Blob(NamedTuple):
     mode: str
     sha: str
 
+    @property
+    def is_link(self) -> bool:
+        return self.mode == "120000"
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -109,7 +113,7 @@ class Tree:
 
     def is_link(self, name: str) -> bool:
         blob = self.blobs.get(name)
-        return blob.mode == "120000" if blob else (self.root / name).is_symlink()
+        return blob.is_link if blob else (self.root / name).is_symlink()
 
 
 @dataclass(frozen=True)

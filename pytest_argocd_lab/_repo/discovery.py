@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -160,18 +159,20 @@ def discover(tree: Tree, paths: Sequence[Path], exclude: Sequence[str] = ()) -> 
         raise LabError(f"{name} is a link that leaves the repo. Name its target instead.")
     below = dict(pair for path in paths if path.is_dir() for pair in _files_below(tree, path))
     scope = {name: file for name, file in below.items() if not _is_excluded(name, exclude)}
+    files = Files(tree)
     found: list[Declared | Skipped] = []
     for name, file in (named | scope).items():
-        in_the_file = (
-            _read(name, file, is_named=name in named) if file.name != "Kustomization" else []
-        )
+        content = files.content(name) if name in files else b""
+        has_no_object = content and name not in named and not _MAY_HOLD_AN_OBJECT.search(content)
+        if has_no_object or posixpath.basename(name) == "Kustomization":
+            continue
+        in_the_file = _read(name, Path(file), is_named=name in named)
         if name in named and (
             faults := [entry for entry in in_the_file if isinstance(entry, Skipped)]
         ):
             raise LabError(f"{faults[0].location}: {faults[0].reason}")
         found += map(_with_advice_on_forms, in_the_file)
     found += _absent_submodules(tree, paths, exclude)
-    files = Files(tree)
     is_readable = (name.lower().endswith((*SUFFIXES, "kustomization")) for name in tree.files)
     manifests = [
         name for name in compress(tree.files, is_readable) if not _is_excluded(name, exclude)
@@ -223,7 +224,8 @@ def read_manifests(paths: Sequence[Path]) -> list[Object]:
     """Return every Kubernetes object of these files and folders."""
     objects = []
     for path in paths:
-        files = _walk(path, repository_around(path.resolve())) if path.is_dir() else [path]
+        below = _walk(path, repository_around(path.resolve()))
+        files = [Path(file) for _, file in below] if path.is_dir() else [path]
         in_the_files = [
             obj for file in files for obj in documents.manifests(documents.read(file), str(file))
         ]
@@ -234,14 +236,9 @@ def read_manifests(paths: Sequence[Path]) -> list[Object]:
 
 
 def name_in(tree: Tree, file: Path) -> str:
-    return _folder_in(tree.root, file.absolute().parent) + file.name
-
-
-@lru_cache(maxsize=1)  # files come folder by folder
-def _folder_in(root: Path, folder: Path) -> str:
-    real = folder.resolve()
-    name = real.relative_to(root).as_posix() if real.is_relative_to(root) else str(real)
-    return "" if name == "." else f"{name.rstrip('/')}/"
+    """Return a file's name in the tree or, for a file outside it, its absolute path."""
+    real = file.absolute().parent.resolve() / file.name
+    return real.relative_to(tree.root).as_posix() if real.is_relative_to(tree.root) else str(real)
 
 
 def _absent_submodules(
@@ -378,6 +375,8 @@ def objects_in_files_with(
 
 
 def _is_excluded(name: str, exclude: Sequence[str]) -> bool:
+    if not exclude:
+        return False
     patterns = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
     patterns += [pattern.removeprefix("**/") for pattern in patterns]
     return any(
@@ -393,25 +392,41 @@ def _mentions_an_app(file: Path) -> bool:
         return True
 
 
-def _files_below(tree: Tree, folder: Path) -> list[tuple[str, Path]]:
-    """Return a folder's manifests by name. In the repo, that leaves out what Git ignores."""
+def _files_below(tree: Tree, folder: Path) -> list[tuple[str, str]]:
+    """Return the name and path of a folder's manifests. In the repo, it has only those of Git."""
     prefix = name_in(tree, folder / "_").removesuffix("_")
     in_git = {name for name in tree.files if name.startswith(prefix)}
-    named = ((name_in(tree, file), file) for file in _walk(folder, tree.root))
-    return [(name, file) for name, file in named if name in in_git or not in_git]
+    around_the_repo = tree.root.is_relative_to(folder.resolve()) and prefix != ""
+    named = (
+        (name_in(tree, Path(path)) if around_the_repo else prefix + below, path)
+        for below, path in _walk(folder, tree.root)
+    )
+    return [(name, path) for name, path in named if name in in_git or not in_git]
 
 
-def _walk(folder: Path, root: Path | None) -> Iterator[Path]:
-    """Yield the manifests. A link that leaves the repo at `root` could name any of the user's."""
-    for parent, folders, names in os.walk(folder):
-        passed_over = [".git"] + (["templates"] if "Chart.yaml" in names else [])
-        folders[:] = sorted(name for name in folders if name not in passed_over)
-        files = (
-            Path(parent, name)
-            for name in sorted(names)
-            if name.lower().endswith(SUFFIXES) or name == "Kustomization"
-        )
-        yield from (file for file in files if file.is_file() and not _leaves(file, root))
+def _walk(folder: Path | str, root: Path | None, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each manifest's name below the folder, and its path.
+
+    A link that leaves the repo at `root` is left out, since it could name any file of the user's.
+    """
+    entries = []
+    with suppress(OSError):
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    for entry in entries:
+        is_a_manifest = entry.name.lower().endswith(SUFFIXES) or entry.name == "Kustomization"
+        if is_a_manifest and _is_a_usable_file(entry, root):
+            yield prefix + entry.name, entry.path
+    is_a_chart = any(entry.name == "Chart.yaml" for entry in entries)
+    passed_over = (".git", "templates") if is_a_chart else (".git",)
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False) and entry.name not in passed_over:
+            yield from _walk(entry.path, root, f"{prefix}{entry.name}/")
+
+
+def _is_a_usable_file(entry: os.DirEntry[str], root: Path | None) -> bool:
+    if entry.is_symlink():
+        return Path(entry).is_file() and not _leaves(Path(entry), root)
+    return entry.is_file()
 
 
 def _leaves(file: Path, root: Path | None) -> bool:

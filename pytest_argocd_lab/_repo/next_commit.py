@@ -10,18 +10,22 @@ import os
 import posixpath
 import shlex
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._util import git
+from .._util.files import read_bytes
 from .._util.git import AS_ARGO_CD_CHECKS_OUT, GitWithUsersSettings, IsolatedGit, repository_around
 
 _SUBMODULE, _LINK, _PROGRAM = "160000", "120000", "100755"
+_FROM_STDIN = ("-z", "--stdin")
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,11 @@ class TreeEntry:
 
     def is_on_disk(self, top: Path) -> bool:
         """Whether the work tree has exactly this file."""
-        path = top / self.name
+        path = f"{top}/{self.name}"
         try:
-            is_link = path.is_symlink()
-            data = os.fsencode(path.readlink()) if is_link else path.read_bytes()
-            mode = _LINK if is_link else _PROGRAM if path.stat().st_mode & 0o100 else "100644"
+            is_link = stat.S_ISLNK(bits := os.lstat(path).st_mode)
+            data = os.fsencode(Path(path).readlink()) if is_link else read_bytes(path)
+            mode = _LINK if is_link else _PROGRAM if bits & 0o100 else "100644"
         except OSError:
             return False
         algorithm = hashlib.sha1 if len(self.sha) == 40 else hashlib.sha256
@@ -55,14 +59,13 @@ class ScratchGit:
         self._scratch = Path(tempfile.mkdtemp(dir=temporary)).resolve()
         self._git = GitWithUsersSettings(top)
         self._users_index = self._path("index")
-        self.lfs_stores = (self._scratch / "lfs", self._users_lfs_store())
         objects = self._path("objects")
         keys = self._ask("config", "--name-only", "--get-regexp", r"^filter\.").splitlines()
         self._filters = {key.rpartition(".")[0] for key in keys}
         self._settings += [
             f"core.hooksPath={self._scratch / 'hooks'}",
             *("core.splitIndex=false", "index.sparse=false", "core.safecrlf=false"),
-            *("submodule.recurse=false", f"lfs.storage={self.lfs_stores[0]}"),
+            *("submodule.recurse=false", f"lfs.storage={self._scratch / 'lfs'}"),
         ]
         IsolatedGit(self._scratch).init("--quiet", "--bare", "--template=")
         if "filter.lfs" in self._filters:  # git-lfs writes into the repo in which it runs
@@ -74,6 +77,13 @@ class ScratchGit:
             GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{objects}"',
             GIT_OPTIONAL_LOCKS="0",  # or `git status` in a submodule writes that one's index
         )
+
+    @cached_property
+    def lfs_stores(self) -> tuple[Path, Path]:
+        """The lab's store of LFS objects, and the user's."""
+        common = self.top / str(self._git.rev_parse("--git-common-dir"))
+        named = self._git.config("--path", "lfs.storage", with_exceptions=False)
+        return self._scratch / "lfs", common / (named or "lfs")
 
     def is_edited(self) -> bool:
         self._copy_index(self._users_index)
@@ -99,7 +109,7 @@ class ScratchGit:
         new = [name for name in others if not name.endswith("/")]  # that is a nested clone
         if new and base:
             new = sorted({*new} - self._ignored_by(base, new))
-        present = [name for name in (*tracked, *new) if os.path.lexists(self.top / name)]
+        present = [name for name in (*tracked, *new) if os.path.lexists(f"{self.top}/{name}")]
         git.check_size(self.top, present)
         try:
             if tracked:
@@ -107,8 +117,10 @@ class ScratchGit:
             conflicts_elsewhere = [
                 line.partition("\t")[2] for line in self._names("ls-files", "-z", "--unmerged")
             ]
-            self._run("update-index", "--force-remove", "-z", "--stdin", names=conflicts_elsewhere)
-            self._run("update-index", "--add", "--replace", "-z", "--stdin", names=new)
+            if conflicts_elsewhere:
+                self._run("update-index", "--force-remove", *_FROM_STDIN, names=conflicts_elsewhere)
+            if new:
+                self._run("update-index", "--add", "--replace", *_FROM_STDIN, names=new)
         except LabError as error:
             raise LabError(f"Cannot read the files of {self.top}: {error}") from None
         return self._run("write-tree", "--missing-ok")
@@ -149,10 +161,6 @@ class ScratchGit:
     def _copy_index(self, index: Path) -> None:
         with suppress(FileNotFoundError):  # nothing has been staged yet
             shutil.copy2(index, self._scratch / "index")  # git goes by its time too
-
-    def _users_lfs_store(self) -> Path:
-        common = self.top / str(self._git.rev_parse("--git-common-dir"))
-        return common / (self._ask("config", "--path", "lfs.storage") or "lfs")
 
     def _path(self, name: str) -> Path:
         return self.top / str(self._git.rev_parse("--git-path", name))

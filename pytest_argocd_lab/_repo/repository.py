@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from .._model.errors import LabError
 from .._model.names import address
 from .._model.pipeline import Blob, Tree
 from .._util import git
+from .._util.files import read_bytes
 from .._util.git import IsolatedGit, not_behind_a_link, repository_around
 from .next_commit import Content, ScratchGit, content_of
 
@@ -54,14 +55,14 @@ _POINTER_SIZES = range(100, 1024)
 
 
 def lfs_pointers(
-    root: Path, names: Iterable[str], stores: Sequence[Path]
+    root: Path, names: Iterable[str], repos: Sequence[ScratchGit]
 ) -> dict[str, Path | None]:
-    """Return each file that is a pointer, with its content if one of the stores has that."""
+    """Return each file that is a pointer, with its content if one of the repos has that."""
     found = {}
     for name in names:
-        path = root / name
-        if not path.is_symlink() and (match := _POINTER.match(path.read_bytes())):
+        if match := _POINTER.match(read_bytes(f"{root}/{name}")):
             oid = match[1].decode()
+            stores = (store for repo in repos for store in repo.lfs_stores)
             places = (store / "objects" / oid[:2] / oid[2:4] / oid for store in stores)
             found[name] = next(filter(Path.is_file, places), None)
     return found
@@ -100,6 +101,7 @@ class Repository:
         self._is_staged, self._earlier = is_staged, earlier
         self.is_git = (root / ".git").exists()
         self._git = IsolatedGit(root)
+        self._ask = cache(self._answer)
         self._commits: dict[tuple[Path, tuple[str, ...]], str] = {}
 
     @cached_property
@@ -140,7 +142,7 @@ class Repository:
 
     def _last_reviewed_commit(self, top: Path) -> str | None:
         """Return the commit whose .gitignore files count, beside those of the work tree."""
-        whole = Repository(top, self.temporary)
+        whole = self if top == self.root else Repository(top, self.temporary)
         for takes_merge_base in (True, False):
             with suppress(LabError):
                 return whole.base(self._earlier, takes_merge_base).sha
@@ -160,19 +162,20 @@ class Repository:
             for file in part.files
         }
         sizes = git.check_size(root, list(blobs))
-        may_be_pointers = [name for name, size in sizes.items() if size in _POINTER_SIZES]
+        may_be_pointers = [
+            name for name in blobs if sizes[name] in _POINTER_SIZES and not blobs[name].is_link
+        ]
         absent = [
             (prefix + path).removeprefix(outside)
             for prefix, part in parts
             for path, submodule in part.submodules.items()
             if not submodule
         ]
-        stores = [store for _, part in parts for store in part.git.lfs_stores]
         return Tree(
             root,
             tuple(blobs),
             absent_submodules=tuple(absent),
-            lfs_files=lfs_pointers(root, may_be_pointers, stores),
+            lfs_files=lfs_pointers(root, may_be_pointers, [part.git for _, part in parts]),
             blobs_by_root={root: blobs},
         )
 
@@ -316,7 +319,7 @@ class Repository:
         cannot_tell = self.is_partial or not self.resolve("HEAD") or not self.refs
         return present or list(_USUAL_DEFAULTS * cannot_tell)
 
-    def _ask(self, *args: str) -> str:
+    def _answer(self, *args: str) -> str:
         """Return git's answer, which is empty if it has none."""
         return str(self._git.execute(["git", *args], with_exceptions=False)) if self.is_git else ""
 

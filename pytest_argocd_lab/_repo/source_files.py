@@ -43,8 +43,9 @@ class Files:
         blob = self._tree.blobs.get(name)
         if blob in _small_files:
             return _small_files[blob]
+        path = f"{self._tree.root}/{name}"
         with suppress(LabError):
-            content = b"" if self._tree.is_link(name) else documents.read(self._tree.root / name)
+            content = b"" if self._tree.is_link(name) else documents.read(path)
             if blob and len(content) < 16_384 and len(_small_files) < 20_000:
                 _small_files[blob] = content
             return content

@@ -7,6 +7,7 @@ anchor and a merge mean follows Go's library. No error quotes the file, which ma
 import base64
 import json
 import math
+import os
 import re
 import struct
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ import yaml
 from .._model.errors import LabError
 from .._model.objects import Object
 from .._model.patches import FieldPath
+from .files import read_bytes
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys("y Y yes Yes YES on On ON true True TRUE".split(), True),
@@ -97,11 +99,11 @@ class Document:
     lines: dict[FieldPath, int]  # where each field begins, from 1
 
 
-def read(path: Path) -> bytes:
+def read(path: Path | str) -> bytes:
     try:
-        if path.stat().st_size > MAX_BYTES:
+        if os.stat(path).st_size > MAX_BYTES:  # noqa: PTH116, as in `read_bytes`
             raise TooLarge(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
-        return path.read_bytes()
+        return read_bytes(path)
     except OSError as error:
         raise LabError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 

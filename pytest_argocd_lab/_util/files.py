@@ -41,6 +41,12 @@ def tail(path: Path) -> str:
     return last_lines(path.read_text(encoding="utf-8", errors="replace"))
 
 
+def read_bytes(path: Path | str) -> bytes:
+    """Read a file. For the thousands of a repo, making a `Path` of each would take longer."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.read()
+
+
 def remove(path: Path, within: Path) -> None:
     """Removes a file, a link or a folder, if it is there. All of the lab's removal comes here.
 

@@ -141,6 +141,7 @@ class EmbeddedLab:
         self._argocd.forget_repos()
         self._folder.remove(self._folder.ledgers)
         self._argocd.start_repo_server()
+        self._folder.remove(self._folder.discarded)
         if leftovers == Leftovers.CLUSTER:
             self.reset()
         if leftovers == Leftovers.CLUSTER and not self._settings.only_renders:
