@@ -82,6 +82,7 @@ def _explain_source(
 ) -> Object | None:
     if not (chart := _only_chart(preview, source)):
         return None
+    _expand_file_names(preview, source, chart)
     marking = Marking(preview, source, key, origin)
     marking.mark_all()
     layers, notes = marking.layers, marking.notes
@@ -117,6 +118,26 @@ def _explain_source(
         ],
         "notes": list(dict.fromkeys(notes)),
     }
+
+
+def _expand_file_names(preview: Preview, source: Object, chart: Path) -> None:
+    """Replace a name such as $ARGOCD_APP_NAME.yaml with the one that Argo CD makes of it.
+
+    Argo CD fills in a parameter as it does a file's name, and the probe shows the result.
+    """
+    helm = dig(source, "helm", default={})
+    refs = tuple(f"${other['ref']}/" for other in preview.sources if other.get("ref"))
+    places: list[tuple[Any, Any]] = [(entry, "path") for entry in helm.get("fileParameters") or ()]
+    places += [(helm["valueFiles"], index) for index in range(len(helm.get("valueFiles") or ()))]
+    for holder, step in places:
+        name = helm_keys.look_up(holder, (step,))[1] or ""
+        ref = next((ref for ref in refs if name.startswith(ref)), "")
+        if "$" in name.removeprefix(ref):
+            _install_probe(chart, [SHADOW])
+            asked = {"name": SHADOW, "value": name.removeprefix(ref), "forceString": True}
+            source["helm"] = {**helm, "parameters": [*(helm.get("parameters") or ()), asked]}
+            holder[step] = ref + _merged_values(preview).get(SHADOW, asked["value"])
+            source["helm"] = helm
 
 
 def _install_probe(chart: Path, names: list[str]) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -183,27 +184,41 @@ class CopyPreview(Preview):
             source["helm"] = {**(source.get("helm") or {}), "releaseName": self.original_name}
 
 
+# Argo CD fills in variables at these places of a source, and takes every other text as it is.
+_TAKES_VARIABLES = (
+    "helm.valueFiles helm.parameters helm.fileParameters kustomize.images kustomize.commonLabels "
+    "directory.jsonnet plugin.env"
+).split()
+
+
 def _with_build_variables(app: Object) -> list[Object]:
-    """Return the sources with the $ARGOCD_APP_* filled in that would be others in a copy."""
+    """Return the sources with the $ARGOCD_APP_* filled in that would be others in a copy.
+
+    Argo CD cannot do that: the copy needs a name of its own, since the app stays where it is.
+    """
 
     def filled(source: Object) -> Object:
         variables = {
             "NAME": app["metadata"]["name"],
-            "NAMESPACE": application.destination_namespace(app),
             "PROJECT_NAME": app["spec"].get("project") or "default",
-            "SOURCE_PATH": source.get("path", ""),
             "SOURCE_TARGET_REVISION": source.get("targetRevision", ""),
         }
         names = "|".join(variables)
+        pattern = rf"\$(?:\$|\{{ARGOCD_APP_({names})\}}|ARGOCD_APP_({names})\b)"
 
         def value(match: re.Match[str]) -> str:
-            return json.dumps(variables[match[1] or match[2]])[1:-1]
+            name = match[1] or match[2]  # $$ has none: it is how a user writes a plain $
+            return json.dumps(variables[name])[1:-1] if name else match[0]
 
-        pattern = rf"\$(?:\{{ARGOCD_APP_({names})\}}|ARGOCD_APP_({names})\b)"
-        result: Object = json.loads(re.sub(pattern, value, json.dumps(source)))
-        return result
+        places = list(_TAKES_VARIABLES)
+        if dig(source, "kustomize", "commonAnnotationsEnvsubst"):
+            places.append("kustomize.commonAnnotations")
+        for tool, setting in (place.split(".") for place in places):
+            if given := dig(source, tool, setting):
+                source[tool][setting] = json.loads(re.sub(pattern, value, json.dumps(given)))
+        return source
 
-    return list(map(filled, application.sources(app["spec"])))
+    return list(map(filled, deepcopy(application.sources(app["spec"]))))
 
 
 def rendered(handle: Handle) -> list[Object]:

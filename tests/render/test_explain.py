@@ -170,3 +170,26 @@ def test_the_command_reads_uncommitted_changes_and_changes_nothing(user):
     assert [layer["file"] for layer in answer["layers"]] == ["c/values.yaml", "apps.yaml"]
     assert (user.git("status", "--porcelain", "--untracked-files=all"), user.labs()) == (before, [])
     assert (user.project / "c/values.yaml").read_text() == VALUES
+
+
+def test_the_command_finds_a_values_file_whose_name_has_a_variable(user):
+    app = application("shop", "c", {"helm": {"valueFiles": ["$ARGOCD_APP_NAME.yaml"]}})
+    files = {"app.yaml": text(app), "c/shop.yaml": "a: {b: shop}", "c/blog.yaml": "a: {b: blog}"}
+    repository(user, chart_showing("c", VALUES, ".Values.a.b") | files)
+    answer = json.loads(user.cli("explain", "app.yaml", "a.b", "--json").stdout)
+    assert (answer["value"], answer["winner"]) == ("shop", "valueFiles")
+    assert [layer["file"] for layer in answer["layers"]] == ["c/values.yaml", "c/shop.yaml"]
+
+
+@pytest.mark.parametrize(
+    "helm",
+    [
+        {"valuesObject": {"a": {"b": "$ARGOCD_APP_NAME"}}},
+        {"parameters": [parameter("a.b", "$$ARGOCD_APP_NAME ${ARGOCD_APP_NAME}")]},
+    ],
+    ids=["a place with no variables", "an escape"],
+)
+def test_a_variable_is_explained_as_it_goes_live(app_with, helm):
+    app = app_with(**helm)
+    app.wait_synced()
+    assert app.explain("a.b")["value"] == app.get("ConfigMap", "shown")["data"]["shown"]
