@@ -33,11 +33,13 @@ def annotate(lab, app, kind):
 
 
 @pytest.mark.myth("Creating an Application deploys it.")
-def test_a_new_app_is_out_of_sync_and_missing_until_a_sync(lab):
+def test_a_new_app_is_out_of_sync_until_a_sync(lab):
     lab.repo.push(PATH)
     app = lab.app(PATH, automated=False)
     app.refresh()
-    assert lab.observe("status", (app.sync_status, app.health)) == ("OutOfSync", "Missing")
+    assert app.sync_status == "OutOfSync"
+    # Before 3.4, an absent resource counted only if its kind has a health check.
+    assert lab.observe("health", app.health) == ("Missing" if lab.version >= "3.4" else "Healthy")
     stays(lab, lambda: app.get("ConfigMap", "greeting") is None)
 
     assert text(synced_by_hand(app)) == "hello"
