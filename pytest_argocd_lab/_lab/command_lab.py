@@ -21,6 +21,7 @@ from .._model.objects import (
     manifest,
     qualified_kind,
     served_versions,
+    uid_and_generation,
 )
 from .._model.pipeline import KnownRender
 from .._model.settings import Leftovers, Part, Settings
@@ -96,6 +97,8 @@ class CommandLab:
         self._has_a_destination = self._is_syncing = self._has_had_clusters = False
         self._of_argocd: dict[tuple[str, str], Object] = {}  # by kind and name
         self._repositories: Sequence[Registered] = []
+        self._apis: frozenset[tuple[str, str]] = frozenset()
+        self._generations: frozenset[tuple[str, int]] = frozenset()  # of the CRDs that serve those
         self._registering = threading.Lock()
         self.deadlines = Deadlines()  # of the syncs to the current destination
         # What the running Argo CD has rendered, by a digest of all its inputs.
@@ -196,8 +199,14 @@ class CommandLab:
 
     def custom_apis(self) -> frozenset[tuple[str, str]]:
         """Return the name of each CRD, with each version that it serves."""
-        crds = self.connection.kube.list(CRD)
-        return frozenset((crd["metadata"]["name"], v) for crd in crds for v in served_versions(crd))
+        kube = self.connection.kube
+        if kube.generations(CRD) != self._generations:  # whole CRDs take megabytes
+            crds = kube.list(CRD)
+            self._apis = frozenset(
+                (crd["metadata"]["name"], v) for crd in crds for v in served_versions(crd)
+            )
+            self._generations = frozenset(map(uid_and_generation, crds))
+        return self._apis
 
     def start_syncing(self) -> None:
         if self._is_syncing:

@@ -144,6 +144,11 @@ _HOLD_SCHEMAS = (
 )
 
 
+def uid_and_generation(obj: Object) -> tuple[str, int]:
+    """Return what differs whenever an object's spec does."""
+    return obj["metadata"]["uid"], obj["metadata"]["generation"]
+
+
 def served_versions(crd: Object) -> list[str]:
     return [version["name"] for version in crd["spec"]["versions"] if version.get("served")]
 

@@ -15,7 +15,7 @@ from urllib.parse import quote, urlencode
 import urllib3
 
 from .._model.errors import LabError
-from .._model.objects import Object, qualified_kind
+from .._model.objects import Object, qualified_kind, uid_and_generation
 from . import yaml_writer
 from .kube_transport import ApiRefusal, ApiRequest, Transport
 from .waiting import attempts
@@ -82,6 +82,12 @@ class Kube:
             if not (rest := page["metadata"].get("continue")):
                 return objects
             query["continue"] = rest
+
+    def generations(self, kind: str) -> frozenset[tuple[str, int]]:
+        """Return each object's UID and generation, for which the server sends no spec."""
+        accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+        page = self.call("GET", self.path(kind, None, None), headers={"Accept": accept})
+        return frozenset(map(uid_and_generation, page["items"] or ()))
 
     def create(self, obj: Object, **query: str) -> Object:
         return self.call("POST", self._path_of(obj, None), obj, _strict(query))

@@ -1,10 +1,13 @@
 """A warm lab, --watch, and shards."""
 
 import json
+import os
 import signal
 
 import pytest
 from samples import application, config_map, crd, deployment, obj, repository, secret, text
+
+from pytest_argocd_lab import eventually
 
 SHARED = {"destination": {"server": "https://prod.example.invalid", "namespace": "shared"}}
 THING = obj("example.test/v1", "Thing", "one")
@@ -87,6 +90,22 @@ def test_a_warm_lab_answers_as_a_cold_one_whatever_it_has_had(shared_user, shard
     (lab,) = json.loads(shared_user.cli("status", "--json").stdout)["labs"]
     assert lab["warm"]
     assert "No lab is kept" in shared_user.cli("env", expect=2).stderr
+
+
+def test_a_warm_lab_keeps_no_copy_of_the_repo_after_a_diff(user):
+    repository(user, {"app.yaml": text(application("a")), "a/ours.yaml": text(config_map())})
+    user.git("add", "--all")
+    user.git("commit", "-m", "Start")
+    user.write({"a/ours.yaml": text(config_map(mode="red"))})
+    assert "+  mode: red" in user.cli("diff", "--warm", expect=1).stdout
+    (lab,) = json.loads(user.cli("status", "--json").stdout)["labs"]
+
+    def copies():
+        folders = (folder for top in (lab["folder"], user.tmp) for folder in os.walk(top))
+        return [parent for parent, _, names in folders if "ours.yaml" in names]
+
+    eventually(lambda: not copies())
+    user.cli("down")
 
 
 @pytest.mark.thorough

@@ -93,3 +93,22 @@ def test_of_two_projects_of_one_name_an_app_gets_the_nearer_and_hears_of_the_oth
     projects = projects_of(Instance(), [Rendered(app, {}, None)], tree, [], [])
     assert projects == {"team": near.manifest}
     assert "old/project.yaml has another" in next(about_namesakes(app, projects, tree)).reason
+
+
+def test_a_folder_is_read_in_order_without_templates_or_links_that_leave_the_repo(tmp_path):
+    root = tmp_path / "repo"
+    for name in ("z.yaml", "apps/a.yaml", "chart/templates/a.yaml", "../beside/a.yaml"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(APP)
+    (root / "chart/Chart.yaml").write_text("name: chart")
+    links = {"in.yaml": "z.yaml", "out.yaml": "../beside/a.yaml", "loop.yaml": "loop.yaml"}
+    for name, target in {**links, "folder": "apps"}.items():
+        (root / name).symlink_to(target)
+    tree = Tree(root, ("z.yaml", "apps/a.yaml", "chart/templates/a.yaml", *links))
+
+    def files_with_apps(folder):
+        return [declared.file for declared in discover(tree, [folder]).objects]
+
+    assert files_with_apps(root) == ["in.yaml", "z.yaml", "apps/a.yaml"]
+    assert files_with_apps(root / "apps") == ["apps/a.yaml"]
+    assert files_with_apps(tmp_path) == [f"{tmp_path}/beside/a.yaml", *files_with_apps(root)]
