@@ -13,13 +13,14 @@ from .._masking.masker import Masker, key_path
 from .._model import application
 from .._model.errors import LabError
 from .._model.objects import Object, dig
-from .._util import documents, helm_keys, pointers
+from .._util import documents, helm_keys, pointers, yaml_writer
 from .._util.files import remove
 from .._util.helm_keys import Key
 from .helm_layers import SHADOW, Layer, Marking
 from .preview import CopyPreview, Preview, rendered
 
 EXPLANATION_FORMAT = 1
+_FILE_NAME = "argocdLabFileName"
 # The only template of the preview chart. It fails on purpose, and so hands the merged values back
 # in Argo CD's error message: there is never a manifest that anything could sync.
 _PROBE = """{{- $found := pick .Values %s }}
@@ -125,19 +126,34 @@ def _expand_file_names(preview: Preview, source: Object, chart: Path) -> None:
 
     Argo CD fills in a parameter as it does a file's name, and the probe shows the result.
     """
-    helm = dig(source, "helm", default={})
+    files = {
+        path: documents.first_map(path.read_bytes(), path.name)
+        for path in preview.override_files(source)
+    }
+    blocks = [helm for holder in (source, *files.values()) if (helm := dig(holder, "helm"))]
     refs = tuple(f"${other['ref']}/" for other in preview.sources if other.get("ref"))
-    places: list[tuple[Any, Any]] = [(entry, "path") for entry in helm.get("fileParameters") or ()]
-    places += [(helm["valueFiles"], index) for index in range(len(helm.get("valueFiles") or ()))]
+    places: list[tuple[Any, Any]] = []
+    for helm in blocks:
+        places += [(entry, "path") for entry in dig(helm, "fileParameters", default=[])]
+        places += [(helm["valueFiles"], n) for n in range(len(dig(helm, "valueFiles", default=[])))]
+
+    def save() -> None:
+        for path, content in files.items():
+            path.write_text(yaml_writer.dump(content), encoding="utf-8")
+
     for holder, step in places:
-        name = helm_keys.look_up(holder, (step,))[1] or ""
+        name = str(helm_keys.look_up(holder, (step,))[1])
         ref = next((ref for ref in refs if name.startswith(ref)), "")
-        if "$" in name.removeprefix(ref):
-            _install_probe(chart, [SHADOW])
-            asked = {"name": SHADOW, "value": name.removeprefix(ref), "forceString": True}
-            source["helm"] = {**helm, "parameters": [*(helm.get("parameters") or ()), asked]}
-            holder[step] = ref + _merged_values(preview).get(SHADOW, asked["value"])
-            source["helm"] = helm
+        if "$" not in name.removeprefix(ref):
+            continue
+        asked = {"name": _FILE_NAME, "value": name.removeprefix(ref), "forceString": True}
+        # The parameters of a .argocd-source file replace those of the app.
+        for helm in [helm for helm in blocks if "parameters" in helm] or blocks[:1]:
+            helm["parameters"] = [*dig(helm, "parameters", default=[]), asked]
+        save()
+        _install_probe(chart, [_FILE_NAME])
+        holder[step] = ref + _merged_values(preview)[_FILE_NAME]
+        save()
 
 
 def _install_probe(chart: Path, names: list[str]) -> None:

@@ -192,15 +192,18 @@ _TAKES_VARIABLES = (
 
 
 def _with_build_variables(app: Object) -> list[Object]:
-    """Return the sources with the $ARGOCD_APP_* filled in that would be others in a copy.
+    """Return the sources with the $ARGOCD_APP_* filled in, as they are for the app itself.
 
-    Argo CD cannot do that: the copy needs a name of its own, since the app stays where it is.
+    The copy has another name, project and revision. It also has `sources`, where Argo CD takes a
+    $ at the start of a file's name for a `ref`.
     """
 
     def filled(source: Object) -> Object:
         variables = {
             "NAME": app["metadata"]["name"],
+            "NAMESPACE": application.destination_namespace(app),
             "PROJECT_NAME": app["spec"].get("project") or "default",
+            "SOURCE_PATH": source.get("path", ""),
             "SOURCE_TARGET_REVISION": source.get("targetRevision", ""),
         }
         names = "|".join(variables)

@@ -172,9 +172,20 @@ def test_the_command_reads_uncommitted_changes_and_changes_nothing(user):
     assert (user.project / "c/values.yaml").read_text() == VALUES
 
 
-def test_the_command_finds_a_values_file_whose_name_has_a_variable(user):
-    app = application("shop", "c", {"helm": {"valueFiles": ["$ARGOCD_APP_NAME.yaml"]}})
-    files = {"app.yaml": text(app), "c/shop.yaml": "a: {b: shop}", "c/blog.yaml": "a: {b: blog}"}
+BY_NAME = {"helm": {"valueFiles": ["$ARGOCD_APP_NAME.yaml"]}}
+
+
+@pytest.mark.parametrize(
+    ("source", "source_file"),
+    [(BY_NAME, {"helm": {"parameters": [parameter("other", "1")]}}), ({}, BY_NAME)],
+    ids=["in the app", "in .argocd-source.yaml"],
+)
+def test_the_command_finds_a_values_file_whose_name_has_a_variable(user, source, source_file):
+    files = {
+        "app.yaml": text(application("shop", "c", source)),
+        "c/.argocd-source.yaml": text(source_file),
+        **{f"c/{name}.yaml": f"a: {{b: {name}}}" for name in ("shop", "blog")},
+    }
     repository(user, chart_showing("c", VALUES, ".Values.a.b") | files)
     answer = json.loads(user.cli("explain", "app.yaml", "a.b", "--json").stdout)
     assert (answer["value"], answer["winner"]) == ("shop", "valueFiles")
@@ -186,10 +197,11 @@ def test_the_command_finds_a_values_file_whose_name_has_a_variable(user):
     [
         {"valuesObject": {"a": {"b": "$ARGOCD_APP_NAME"}}},
         {"parameters": [parameter("a.b", "$$ARGOCD_APP_NAME ${ARGOCD_APP_NAME}")]},
+        {"valueFiles": ["${ARGOCD_APP_SOURCE_PATH}.yaml"]},
     ],
-    ids=["a place with no variables", "an escape"],
+    ids=["a place with no variables", "an escape", "the start of a name"],
 )
 def test_a_variable_is_explained_as_it_goes_live(app_with, helm):
-    app = app_with(**helm)
+    app = app_with({"c/c.yaml": "a: {b: by-path}"}, **helm)
     app.wait_synced()
     assert app.explain("a.b")["value"] == app.get("ConfigMap", "shown")["data"]["shown"]
