@@ -108,14 +108,41 @@ def _of_ignore_rule(observed: Observed, index: int, rule: Object) -> Iterator[Fi
         if not pointer.startswith("/"):
             yield no_effect(path, message, Fix.JSON_POINTER)
         elif meant := _pointer_meant(pointer, objects):
-            yield no_effect(path, message, Fix.DID_YOU_MEAN.format(meant), Patch(path, meant))
+            if "*" in pointers.steps(meant):
+                yield no_effect(path, f"{message} A JSON pointer has no wildcard.", Fix.JQ_PATH)
+            else:
+                yield no_effect(path, message, Fix.DID_YOU_MEAN.format(meant), Patch(path, meant))
 
 
 def _pointer_meant(pointer: str, objects: list[Object]) -> str | None:
     if not objects or any(pointers.value_at(obj, pointer) is not None for obj in objects):
         return None
+    if respelt := next(filter(None, (_respelt(pointer, obj) for obj in objects)), None):
+        return respelt
     # A field that only production's operators add is absent here, so only a near miss counts.
     parent, _, last = pointer.rpartition("/")
     siblings = pointers.value_at(objects[0], parent)
     close = get_close_matches(last, siblings, 1, 0.85) if isinstance(siblings, dict) else []
     return f"{parent}/{close[0]}" if close else None
+
+
+def _respelt(pointer: str, obj: Object) -> str | None:
+    """Return another spelling for a pointer that the object's shape keeps from ever matching.
+
+    A list's entry needs its index as a step of its own, and a / inside a key is written ~1.
+    """
+    done, rest, is_respelt = "", pointer.split("/")[1:], False
+    while rest:
+        value, step = pointers.value_at(obj, done), rest.pop(0)
+        bracketed = re.fullmatch(r"(.+)\[(\d+|\*?)\]", step)
+        if rest and done.endswith(("/metadata/annotations", "/metadata/labels")):
+            return f"{done}/{'~1'.join([step, *rest])}"
+        if bracketed and isinstance(pointers.child(value, bracketed[1]), list):
+            step, rest, is_respelt = bracketed[1], [bracketed[2] or "*", *rest], True
+        elif isinstance(value, list) and not re.fullmatch(r"-?\d+", step):
+            named = (str(n) for n, entry in enumerate(value) if dig(entry, "name") == step)
+            if not (step := next(named, step if step == "*" else "")):
+                return None
+            is_respelt = True
+        done += f"/{step}"
+    return done if is_respelt else None

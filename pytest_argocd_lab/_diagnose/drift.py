@@ -17,6 +17,7 @@ from .annotations import about_unknown_field
 
 _ARGO = "argocd-controller"
 _DROPPED = "The API server drops it, so the app stays OutOfSync."
+_SHARED = "Another app applies this resource too."
 _RESPECTS = "RespectIgnoreDifferences=true"
 
 
@@ -52,12 +53,13 @@ def about_drift(observed: Observed) -> Iterator[Finding]:
                 ]
         if not differences:
             continue
-        if any(_varies(observed, difference) for difference in differences):
+        is_shared = _is_shared(observed, key)
+        if not is_shared and any(_varies(observed, difference) for difference in differences):
             yield _about_varying(observed, key, differences)
             continue
         lines = [describe(difference) for difference in differences[:5]]
         lines += [f"and {len(differences) - 5} more fields"] if len(differences) > 5 else []
-        cause, fix = _cause(observed, differences[0])
+        cause, fix = (_SHARED, "") if is_shared else _cause(observed, differences[0])
         message = f"OutOfSync: {'; '.join(lines)}. {cause}".strip()
         field = pointers.field_path(differences[0].field or "")
         others = [
@@ -71,6 +73,13 @@ def about_drift(observed: Observed) -> Iterator[Finding]:
         yield Finding(
             Stage.DRIFT, key, message, fix, field, facts=_fields(differences), patches=patches
         )
+
+
+def _is_shared(observed: Observed, key: ResourceKey) -> bool:
+    return any(
+        entry["type"] == "SharedResourceWarning" and entry["message"].startswith(f"{key.label} ")
+        for entry in dig(observed.app, "status", "conditions", default=[])
+    )
 
 
 def _is_about(difference: Difference, path: FieldPath) -> bool:
@@ -154,9 +163,39 @@ def _cause(observed: Observed, difference: Difference) -> tuple[str, str]:
             "custom resource when one field in it is ignored."
         )
         return cause, Fix.STOP_RESPECTING
+    if is_as_applied is False and (cause := _about_repeated_entry(observed, difference)):
+        return cause, ""
     if is_as_applied is False:
         return "The API server has stored something other than what Argo CD applied.", Fix.AS_STORED
     return "", ""
+
+
+def _about_repeated_entry(observed: Observed, difference: Difference) -> str:
+    """Explain a list in which an apply has confused two entries of one name."""
+    key, steps = difference.resource, (difference.field or "").split("/")
+    if key.is_custom or "volumeMounts" in steps:  # their entries are not merged by name
+        return ""
+    for size in range(len(steps), 1, -1):
+        desired, live = (
+            _names(pointers.value_at(obj, "/".join(steps[:size])))
+            for obj in (observed.manifest(key), observed.live.get(key))
+        )
+        if twice := next((name for name in desired if desired.count(name) > 1), None):
+            return (
+                f"{steps[size - 1]} has {twice} twice, and an apply cannot tell the two apart. "
+                "Keep one, and then sync twice: the first sync removes both."
+            )
+        if size == len(steps) and (dropped := [name for name in desired if name not in live]):
+            return (
+                f"The apply has dropped {dropped[0]}. It does so if the list had that name twice "
+                "before, and the next sync then brings the entry back."
+            )
+    return ""
+
+
+def _names(entries: object) -> list[str]:
+    named = entries if isinstance(entries, list) else []
+    return [str(name) for entry in named if (name := dig(entry, "name"))]
 
 
 def _cause_of_absence(observed: Observed, key: ResourceKey) -> tuple[str, str]:

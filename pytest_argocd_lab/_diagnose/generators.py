@@ -1,9 +1,11 @@
 """Statements about an ApplicationSet's generators and its strategy."""
 
-from collections.abc import Iterator, Mapping
+import fnmatch
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._model import app_sets
 from .._model.findings import Finding, NotJudged, Stage, Statement
 from .._model.fixes import Fix
 from .._model.objects import Object, dig
@@ -74,6 +76,24 @@ def _faults(
                     if isinstance(number, int | float)
                 ]
                 yield replace(fault(cause, Fix.QUOTES, *quoted), field=field)
+
+
+NEW_GLOBBING = "applicationsetcontroller.enable.new.git.file.globbing"
+
+
+def about_deeper_file(
+    spec: Object, names: Sequence[str], is_work_tree: Callable[[Object], bool]
+) -> str:
+    """Name a file that a files generator takes only because its * also matches a /."""
+    for git in app_sets.git_generators(spec):
+        entries = git.get("files") or () if is_work_tree(app_sets.generator_source(git)) else ()
+        excluded = [str(entry.get("path")) for entry in entries if entry.get("exclude")]
+        for glob in (str(entry.get("path")) for entry in entries if not entry.get("exclude")):
+            for name in () if "**" in glob else fnmatch.filter(names, glob):
+                is_excluded = any(fnmatch.fnmatchcase(name, other) for other in excluded)
+                if name.count("/") > glob.count("/") and not is_excluded:
+                    return f"In a files generator, * also matches /, so {glob} takes {name} too."
+    return ""
 
 
 PROGRESSIVE_SYNCS = "applicationsetcontroller.enable.progressive.syncs"

@@ -27,6 +27,8 @@ def about_loss(loss: Loss, app: Object) -> Finding:
                     f"The app no longer renders this resource. A sync with prune deletes {it}. "
                     "Until then the app is OutOfSync."
                 )
+                if "Prune=true" in application.sync_options(app):
+                    message += " The sync option Prune=true starts no prune; automated.prune does."
             fix = Fix.PUT_BACK.format(
                 rule_for(app["metadata"]["name"], Stage.PRUNE, loss.key.label)
             )

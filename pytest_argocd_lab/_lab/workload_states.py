@@ -97,7 +97,7 @@ def _failure_of_claim(handle: Handle, claim: Object) -> PodFailure | None:
     is_used = any(uses(pod, CLAIM, name) for pod in pods)
     if is_terminating(claim):
         return PodFailure(HELD_BY_A_POD, "a pod still mounts it") if is_used else None
-    message = "its StorageClass binds it only once a pod mounts it, and no pod does"
+    message = "its StorageClass binds it only once a pod mounts it, and no pod does so far"
     return None if is_used else PodFailure(AWAITS_A_CONSUMER, message)
 
 

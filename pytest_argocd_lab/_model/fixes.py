@@ -53,11 +53,16 @@ class Fix(StrEnum):
 
     # ApplicationSets
     DISTINCT_NAMES = (
-        "Put a parameter into the template's name that differs for each app. Keep the names of the "
-        "apps that production has, since a renamed app is deleted with its resources."
+        "If only one of those apps is meant, narrow the generator. Otherwise put a parameter into "
+        "the template's name that differs for each app. Keep the names of the apps that production "
+        "has, since a renamed app is deleted with its resources."
     )
     VALID_NAMES = "Give each app a name of lower-case letters, digits and '-'."
     GO_TEMPLATE = "Set goTemplate: true, or write the parameter without its dot."
+    NO_DOT = (
+        "Write each parameter without its first dot, as the template's others are. "
+        "{{.path.path}} is then {{path}}."
+    )
     PARAMETER_NAME = "Check the parameter's name against those that the generator gives."
     TOP_LEVEL_KEY = (
         "Give each generator a top-level parameter to merge on, and name it in mergeKeys."
@@ -158,7 +163,10 @@ class Fix(StrEnum):
     JOB_AS_HOOK = "Make the Job a hook, or remove its ttlSecondsAfterFinished."
     DROPPED_FROM_CHILD = "Remove it from the child Application."
     AS_STORED = "Write it as the API server stores it."
-    STOP_RESPECTING = "Remove the sync option RespectIgnoreDifferences=true."
+    STOP_RESPECTING = (
+        "Remove the sync option RespectIgnoreDifferences=true. Each sync then also resets the "
+        "ignored fields."
+    )
 
     # Deletion
     ALLOW_EMPTY = (
@@ -198,6 +206,7 @@ class Fix(StrEnum):
     RULE_TARGET = "Correct its kind, name or namespace; they are those of the rendered resource."
     RULE_GROUP = 'Set `group: "{}"`. A rule without a group means the core group.'
     JSON_POINTER = "Write it like /spec/replicas."
+    JQ_PATH = "Use jqPathExpressions instead, where [] stands for each entry of a list."
     SPELLING = "Check its spelling and indentation."
     COMMAS = "Separate the options with commas."
     OWN_ENTRY = "Give each option its own entry."

@@ -190,6 +190,10 @@ def _restored(generated: Object, prefix: str, has_its_destination: bool) -> Obje
 
 
 _FIXES = {"duplicate name": Fix.DISTINCT_NAMES, "metadata.name": Fix.VALID_NAMES}
+_DOTTED, _UNDOTTED = (
+    re.compile(r"(\{\{-? *)\."),
+    re.compile(r"\{\{ *(?!end\b|else\b)\w[\w.]* *\}\}"),
+)
 _GIVEN_BY_GENERATORS = ("path", "name", "nameNormalized", "server", "metadata", "values")
 
 
@@ -249,9 +253,15 @@ def generate(
     statements += generators.about_strategy(spec, parameter if is_applied else None, outcome.steps)
     faulty = {app["metadata"]["name"]: fault for app in apps if (fault := _unexpanded(app, spec))}
     sound = [app for app in apps if app["metadata"]["name"] not in faulty]
-    statements += _emptied_by_helm(app_set, files, error) or _about_error(
-        error, app_set.manifest["spec"]
-    )
+    written = app_set.manifest["spec"]
+    has_new_globs = lab.settings.argocd_params.get(generators.NEW_GLOBBING, "").lower() == "true"
+    for statement in _emptied_by_helm(app_set, files, error) or _about_error(error, written):
+        if isinstance(statement, Finding) and statement.fix == Fix.DISTINCT_NAMES:
+            names = [] if has_new_globs else files.below(".")
+            cause = generators.about_deeper_file(written, names, sources.is_work_tree)
+            statements.append(replace(statement, cause=cause))
+        else:
+            statements.append(statement)
     lacks_clusters = not clusters and any("clusters" in e for e in app_sets.generators(spec))
     if lacks_clusters:  # a cluster's labels and annotations may be the missing parameters
         reason = (
@@ -370,9 +380,18 @@ def _unexpanded(app: Object, spec: Object) -> Finding | None:
 
 def _about_parameter(message: str, spec: Object) -> Finding:
     finding = Finding(Stage.GENERATION, None, message, Fix.PARAMETER_NAME, ("spec", "template"))
-    if not spec.get("goTemplate") and re.search(r"\{\{-? *\.", message):
+    if spec.get("goTemplate") or not _DOTTED.search(message):
+        return finding
+    finding = replace(finding, cause="Only with goTemplate does a parameter start with a dot.")
+    texts = [(path, str(text)) for path, text in leaves(spec["template"], ("spec", "template"))]
+    if not any(_UNDOTTED.search(text) for _, text in texts):
         return replace(finding, fix=Fix.GO_TEMPLATE, patches=(Patch(("spec", "goTemplate"), True),))
-    return finding
+    undotted = (
+        Patch(path, _DOTTED.sub(r"\1", text).replace("path.path", "path"))
+        for path, text in texts
+        if _DOTTED.search(text)
+    )
+    return replace(finding, fix=Fix.NO_DOT, patches=tuple(undotted))
 
 
 def _about_error(error: str, spec: Object) -> Iterator[Statement]:

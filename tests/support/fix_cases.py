@@ -253,6 +253,11 @@ OF_ONE_TREE = [
     in_set(Fix.VALID_NAMES, {"envs": ["A_b"]}, {"envs": ["a-b"]}),
     in_set(Fix.GO_TEMPLATE, {"go": False}, {}),
     in_set(
+        Fix.NO_DOT,
+        {"go": False, "app_name": "no-dot-{{env}}-{{.env}}"},
+        {"go": False, "app_name": "no-dot-{{env}}-{{env}}"},
+    ),
+    in_set(
         Fix.PARAMETER_NAME,
         {"app_name": "parameter-{{.evn}}", "envs": ["a"]},
         {"app_name": "parameter-{{.env}}"},
@@ -408,6 +413,17 @@ OF_ONE_TREE = [
     with_kustomize(Fix.PATCH_TARGET, patch_of("wbe"), patch_of("web")),
     with_rule(Fix.RULE_TARGET, {"kind": "{Job,StatefulSet}"}),
     with_rule(Fix.RULE_GROUP, {"group": ""}),
+    in_app(
+        Fix.JQ_PATH,
+        "overlay",
+        *(
+            {"ignoreDifferences": [{"group": "apps", "kind": "Deployment", **paths}]}
+            for paths in (
+                {"jsonPointers": ["/spec/template/spec/containers/*/image"]},
+                {"jqPathExpressions": [".spec.template.spec.containers[].image"]},
+            )
+        ),
+    ),
     with_rule(Fix.JSON_POINTER, {"jsonPointers": ["spec.replicas"]}),
     with_helm(Fix.SPELLING, {"valuesFiles": ["values.yaml"]}, {"valueFiles": ["values.yaml"]}),
     annotated(
