@@ -42,13 +42,9 @@ _FAST = {
 _NO_PAUSE_BETWEEN_WAVES = {"ARGOCD_SYNC_WAVE_DELAY": "0"}
 _NO_EVENTS = {"ARGOCD_ENABLE_K8S_EVENT": "none"}  # a check reads none of Argo CD's
 # More at once only cost memory, and an app that waits its turn is compared once for many events.
-_FEWER_AT_ONCE = dict.fromkeys(
-    (
-        "ARGOCD_APPLICATION_CONTROLLER_STATUS_PROCESSORS",
-        "ARGOCD_APPLICATION_CONTROLLER_KUBECTL_PARALLELISM_LIMIT",
-    ),
-    _AT_ONCE,
-)
+_FEWER_AT_ONCE = {"ARGOCD_APPLICATION_CONTROLLER_STATUS_PROCESSORS": _AT_ONCE}
+# With a platform's CRDs, the controller takes gigabytes. Without any, these would only cost time.
+SAVING_MEMORY = {"ARGOCD_APPLICATION_CONTROLLER_KUBECTL_PARALLELISM_LIMIT": _AT_ONCE, "GOGC": "100"}
 
 # Editing argocd-cm later would disturb every app. This touches only a kind of the health lesson.
 _FOR_LESSONS = {

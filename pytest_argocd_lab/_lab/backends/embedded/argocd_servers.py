@@ -64,7 +64,7 @@ class ArgoCD:
     def start_repo_server(self) -> None:
         self.repo_server.start(self._programs)
 
-    def start_controller(self, kubeconfig: Path) -> None:
+    def start_controller(self, kubeconfig: Path, saves_memory: bool) -> None:
         """Start the application controller.
 
         `kubeconfig` is that of the controller's service account.
@@ -72,6 +72,7 @@ class ArgoCD:
         settings = self._folder.running_settings()
         variables = variables_of(CONTROLLER, settings, self._programs)
         variables |= argocd_settings.controller_environment(settings)
+        variables |= argocd_settings.SAVING_MEMORY if saves_memory else {}
         self._start_client(CONTROLLER, kubeconfig, [], variables)
 
     def start_server(self) -> None:

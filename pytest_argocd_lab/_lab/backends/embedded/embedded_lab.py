@@ -11,7 +11,7 @@ from ...._model import lab_needs
 from ...._model.application import resources
 from ...._model.errors import LabError
 from ...._model.names import is_loopback
-from ...._model.objects import APPLICATION, APPLICATION_SET, Object
+from ...._model.objects import APPLICATION, APPLICATION_SET, CRD, Object
 from ...._model.settings import Leftovers, Part, Record
 from ...._util.files import read_json, write_json
 from ...._util.waiting import attempts
@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # these are slow to import, which is done while the API serve
     from .installation import ReconnectingKube
 
 _SECONDS_WITHOUT_A_NODE = 1.5
+_CRDS_OF_ARGO_CD = 3
 _UNMET_NEEDS = {
     lab_needs.REAL_PODS: "the embedded backend's node is simulated",
     lab_needs.UPSTREAM_WORKLOADS: "the embedded backend runs Argo CD as processes, not as pods",
@@ -86,7 +87,8 @@ class EmbeddedLab:
                 return
             self._started.add(part)
         if part == Part.CONTROLLER:
-            self._argocd.start_controller(self._controller_kubeconfig)
+            saves_memory = self._settings.for_check and self._has_crds_of_apps()
+            self._argocd.start_controller(self._controller_kubeconfig, saves_memory)
         elif part == Part.ARGOCD_SERVER:
             self._argocd.start_server()
         elif part == Part.APPLICATION_SETS:
@@ -191,6 +193,9 @@ class EmbeddedLab:
     @property
     def _kube(self) -> ReconnectingKube:
         return self._apis[0][1]
+
+    def _has_crds_of_apps(self) -> bool:
+        return len(self._kube.generations(CRD)) > _CRDS_OF_ARGO_CD
 
     def _intercept(self, host: str, port: int) -> None:
         """Lead a loopback port of the lab's network to the gateway. Programs use no proxy there."""

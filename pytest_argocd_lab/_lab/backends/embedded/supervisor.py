@@ -25,10 +25,9 @@ LOOPBACK = "127.0.0.1"
 _GOGC = "200"
 # With the CRDs of a platform, these hold most of a check's memory.
 _GOGC_OF_A_CHECK = {
-    "etcd": "50",
+    "etcd": "70",
     "argocd-server": "100",
     "kube-apiserver": "70",
-    "argocd-application-controller": "100",
 }
 
 
